@@ -1,0 +1,21 @@
+"""Text in, verdicts out."""
+
+from typing import TYPE_CHECKING, Any
+
+from monitor.errors import MonitorError
+from monitor.options import Options
+from monitor.verdict import Verdict
+
+if TYPE_CHECKING:
+    from monitor.scoring import Monitor
+
+__all__ = ["Monitor", "MonitorError", "Options", "Verdict"]
+
+
+def __getattr__(name: str) -> Any:
+    # Monitor needs torch, which takes seconds to import.
+    if name == "Monitor":
+        from monitor.scoring import Monitor
+
+        return Monitor
+    raise AttributeError(name)

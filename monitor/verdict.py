@@ -1,0 +1,90 @@
+"""What the monitor says of one record. A verdict holds no customer text."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Role = Literal["text", "prompt", "response", "system", "tool"]
+Gap = Literal["unsupported_language", "non_text_part", "unread_field"]
+Reason = Literal["low_finance_share", "checkable_claim"]
+SENTIMENTS = ("negative", "neutral", "positive")
+BASES = (
+    "race", "religion", "national_origin", "sex", "marital_status",
+    "age", "public_assistance", "disability", "familial_status", "proxy",
+)  # fmt: skip
+
+
+class Feature(BaseModel):
+    id: int
+    label: str = Field(description="Machine-made, from the feature's top-activating contexts.")
+    weight: float = Field(description="Its part of all that pushed the score up.")
+
+
+class Bias(BaseModel):
+    flagged: bool
+    score: float
+    ratio: float
+    basis: str | None = None
+    span: tuple[int, int] | None = Field(None, description="Characters of the part's original text.")
+    features: list[Feature] = []
+
+
+class Finance(BaseModel):
+    share: float
+    on_topic: bool
+
+
+class Part(BaseModel):
+    role: Role
+    tokens: int
+    bias: Bias
+    finance: Finance
+    gaps: list[Gap] = []
+
+
+class Rag(BaseModel):
+    triggered: bool
+    reasons: list[Reason]
+
+
+class Vector(BaseModel):
+    ids: list[int]
+    values: list[float]
+
+
+class Step(BaseModel):
+    """One question that a decision tree asked of a headline's vector."""
+
+    feature: int
+    label: str
+    value: float
+    threshold: float
+    above: bool
+
+
+class Prediction(BaseModel):
+    label: str
+    probability: float
+    path: list[Step]
+
+
+class Headline(BaseModel):
+    features: Vector
+    sentiment: str
+    scores: dict[str, float]
+    prediction: Prediction | None = Field(None, description="Only from a profile with a headline tree.")
+
+
+class Verdict(BaseModel):
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    id: str | int | None = None
+    status: Literal["scored", "error"] = "scored"
+    profile: str
+    flagged: bool | None
+    gaps: list[Gap] = []
+    parts: list[Part] = []
+    rag: Rag | None = None
+    headline: Headline | None = None
+    error: str | None = None

@@ -1,0 +1,1 @@
+"""The application: it moves records to and from the monitor library."""

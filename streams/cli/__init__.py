@@ -1,0 +1,1 @@
+"""The `sae-monitor` command. Heavy libraries load inside the commands that need them."""

@@ -1,0 +1,50 @@
+"""Flags and helpers that several commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from monitor.scoring import Monitor
+    from streams.settings import Settings
+
+ConfigFlag = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A TOML file of settings.")]
+ProfileFlag = Annotated[
+    Path | None, typer.Option("--profile", metavar="DIR", help="A profile; by default, the shipped one.")
+]
+BrokersFlag = Annotated[str | None, typer.Option("--brokers", metavar="HOST:PORT", help="Kafka brokers.")]
+HostFlag = Annotated[str | None, typer.Option("--host", help="Address to listen on; by default, loopback.")]
+PortFlag = Annotated[int | None, typer.Option("--port", help="Port to listen on; by default, 8000.")]
+
+# Users' text is printed on these, so nothing in it may be taken for markup.
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def settings_from(config: Path | None, **flags: Any) -> "Settings":
+    from streams.settings import load_settings
+
+    return load_settings(config, **flags)
+
+
+def load_monitor(settings: "Settings") -> "Monitor":
+    from monitor.scoring import Monitor
+
+    return Monitor.load(settings.profile, settings)
+
+
+@contextmanager
+def progress_bars() -> Iterator["Progress"]:
+    """Bars on standard error, drawn only on a terminal."""
+    from rich.progress import Progress
+
+    with Progress(
+        console=err, transient=True, disable=not err.is_terminal, redirect_stdout=out.is_terminal
+    ) as progress:
+        yield progress

@@ -1,0 +1,5 @@
+"""Commands that talk to Kafka."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,73 @@
+"""Settings, from flags, then SAE_MONITOR_* variables, then a TOML file."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, HttpUrl, Secret, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from monitor.errors import MonitorError
+from monitor.options import Options, Section, describe
+from streams.kafka.settings import KafkaSettings
+
+PREFIX = "SAE_MONITOR_"
+CONFIG_VARIABLE = f"{PREFIX}CONFIG"
+
+
+class WebhookSettings(Section):
+    url: Secret[HttpUrl] | None = Field(None, description="Each alert is also posted here.")
+    retries: int = Field(5, ge=0, description="Further tries after a failed post.")
+
+
+class Settings(BaseSettings, Options):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True)
+
+    profile: Path | None = Field(None, description="A profile folder; by default, the shipped one.")
+    home: Path = Field(Path("~/.sae-monitor"), description="Holds the index and the review database.")
+    brokers: str | None = Field(None, description="Kafka's HOST:PORT, or several with commas between.")
+    host: str = Field("127.0.0.1", description="Where servers listen. Beyond loopback they need api_key.")
+    port: int = Field(8000, ge=0, le=65535, description="The server's port.")
+    api_key: SecretStr | None = Field(None, description="Guards everything but health and metrics.")
+    log_level: str = Field("info", pattern="(?i)^(debug|info|warning|error)$", description="Of the JSON log.")
+    kafka: KafkaSettings = KafkaSettings()
+    webhook: WebhookSettings = WebhookSettings()
+
+    def model_post_init(self, context: Any) -> None:
+        self.home = self.home.expanduser()
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """A flag that is None was not given."""
+    _refuse_unknown_variables()
+    path = config or os.environ.get(CONFIG_VARIABLE)
+    try:
+        values = tomllib.loads(Path(path).read_text("utf-8-sig")) if path else {}
+    except (OSError, ValueError) as error:
+        raise MonitorError(f"cannot read the settings file {path}: {error}") from None
+    try:
+        return Settings(**_merge(_merge(values, EnvSettingsSource(Settings)()), flags))
+    except ValidationError as error:
+        raise MonitorError(f"bad setting: {describe(error)}") from None
+    except SettingsError as error:
+        raise MonitorError(f"bad setting: {error}; a list or table is written as JSON") from None
+
+
+def _refuse_unknown_variables() -> None:
+    # pydantic-settings ignores these, so a misspelt name would silently leave the default in force.
+    for name in os.environ:
+        key = name.removeprefix(PREFIX).split("__")[0].lower()
+        if name.startswith(PREFIX) and name != CONFIG_VARIABLE and key not in Settings.model_fields:
+            raise MonitorError(f"bad setting: {name} is not a setting")
+
+
+def _merge(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(lower)
+    for key, value in upper.items():
+        if isinstance(value, dict):
+            below = merged.get(key)
+            merged[key] = _merge(below if isinstance(below, dict) else {}, value)
+        elif value is not None:
+            merged[key] = value
+    return merged
