@@ -1,0 +1,1 @@
+"""Small functions of the encoder's output."""

@@ -1,0 +1,83 @@
+"""Which SAE features drove a bias score."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from monitor.detectors.head import Head
+from monitor.encoder.encoder import Encoding
+from monitor.encoder.packing import lay_out
+from monitor.verdict import Feature
+
+LISTED = 8
+
+
+def isolate(encoding: Encoding, segments: Sequence[int]) -> Encoding:
+    """A window for each of `segments`, cut after it. Its one passage is that segment."""
+    first_token = [0, *accumulate(length for window in encoding.windows for length in window.lengths)]
+    homes = [(window, index) for window in encoding.windows for index in range(len(window.lengths))]
+    windows, rows = [], []
+    for segment in segments:
+        window, index = homes[segment]
+        start, stop = first_token[segment - index], first_token[segment + 1]
+        windows.append(
+            window._replace(
+                tokens=window.tokens[: 1 + stop - start],
+                lengths=window.lengths[: index + 1],
+                reply=window.reply if window.reply <= index else 0,
+                passages=(range(index, index + 1),),
+            )
+        )
+        rows.append(torch.arange(start, stop))
+    taken = torch.cat(rows).to(encoding.residual.device)
+    layout = lay_out(windows, taken.device)
+    return Encoding(windows, layout, encoding.residual[taken], encoding.keep[taken], encoding.sae)
+
+
+def logit_of(head: Head, isolated: Encoding) -> Tensor:
+    """[windows] the bias logit of each isolated segment."""
+    return head.logits(isolated)[[run.start for run in isolated.layout.passages], 0]
+
+
+def effects(head: Head, isolated: Encoding) -> Tensor:
+    """[A] for each of `isolated.features`: its activation times the logit's gradient along its decoder row."""
+    token, feature, value = isolated.features
+    with torch.inference_mode(False), torch.enable_grad():
+        residual = isolated.residual.clone().requires_grad_()
+        logits = logit_of(head, replace(isolated, residual=residual))
+        (gradient,) = torch.autograd.grad(logits.sum(), residual)
+    blocks = zip(token.split(1024), feature.split(1024), strict=True)
+    slopes = [torch.linalg.vecdot(gradient[t], isolated.sae.decoder[f]) for t, f in blocks]
+    return torch.cat(slopes) * value
+
+
+def by_feature(isolated: Encoding, amounts: Tensor) -> Tensor:
+    """[windows, features] from [A] amounts."""
+    token, feature, _ = isolated.features
+    table = amounts.new_zeros(len(isolated.windows), isolated.sae.size)
+    return table.index_put_((isolated.window_of_token[token], feature), amounts, accumulate=True)
+
+
+def without(isolated: Encoding, removed: Tensor) -> Encoding:
+    """The same tokens with the features marked in `removed` [windows, features] taken out of the residual."""
+    token, feature, value = isolated.features
+    gone = removed[isolated.window_of_token[token], feature]
+    directions = value[gone, None] * isolated.sae.decoder[feature[gone]]
+    return replace(isolated, residual=isolated.residual.index_add(0, token[gone], directions, alpha=-1))
+
+
+def strongest(table: Tensor, labels: Sequence[str]) -> list[list[Feature]]:
+    """For each row of [windows, features], those that push up most, as parts of the whole upward push."""
+    push = table.clamp_min(0)
+    top = (push / push.sum(1, keepdim=True).clamp_min(1e-12)).topk(min(LISTED, table.shape[1]))
+    return [
+        [
+            Feature(id=i, label=labels[i], weight=round(w, 4))
+            for w, i in zip(weights, ids, strict=True)
+            if w > 0
+        ]
+        for weights, ids in zip(top.values.tolist(), top.indices.tolist(), strict=True)
+    ]

@@ -1,0 +1,93 @@
+"""The small network that every fitted detector puts on the residual stream."""
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import dropout, gelu
+
+from monitor.encoder.encoder import Encoding
+from monitor.options import Section
+
+_POOLS = 8
+_SHARPEST = 6.0  # bounds attention logits, so that pools can be summed without a softmax
+
+
+class HeadShape(Section):
+    width: int = Field(gt=0, description="Of the residual stream.")
+    members: int = Field(gt=0, description="Networks trained side by side, whose logits are averaged.")
+    hidden: int = Field(gt=0, multiple_of=_POOLS)
+    outputs: int = Field(gt=0)
+
+
+class Head(nn.Module):
+    """Judges each sentence from attention pools over itself, the turn's earlier text, and the prompt.
+
+    It never looks ahead, so a sentence has the same score in a stream as in the finished text.
+    """
+
+    center: Tensor
+    scale: Tensor
+
+    def __init__(self, shape: HeadShape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.dropout = 0.0
+        self.register_buffer("center", torch.zeros(shape.width))
+        self.register_buffer("scale", torch.ones(shape.width))
+        self.project = nn.Linear(shape.width, shape.members * shape.hidden)
+        self.attend = _Members(shape.members, shape.hidden, _POOLS)
+        self.mix = _Members(shape.members, 3 * shape.hidden, shape.hidden)
+        self.out = _Members(shape.members, shape.hidden, shape.outputs)
+
+    def logits(self, encoding: Encoding) -> Tensor:
+        """[segments, outputs]"""
+        return self.forward(encoding).mean(1)
+
+    def forward(self, encoding: Encoding) -> Tensor:
+        """[segments, members, outputs]"""
+        layout, members = encoding.layout, self.shape.members
+        x = (encoding.residual - self.center) / self.scale
+        if self.training:
+            # One mask for a whole window: masks that differ by token would average out in the pools.
+            masks = dropout(x.new_ones(len(layout.passage), x.shape[1]), self.dropout)
+            x = x * masks[layout.window_start[layout.segment]]
+        hidden = gelu(self.project(x).float()).view(len(x), members, -1)
+        weights = (torch.tanh(self.attend(hidden) / _SHARPEST) * _SHARPEST).exp() * encoding.keep[
+            :, None, None
+        ]
+        values = hidden.view(len(x), members, _POOLS, -1) * weights[..., None]
+        terms = torch.cat([values, weights[..., None]], dim=-1)
+        own = terms.new_zeros(len(layout.passage), *terms.shape[1:]).index_add_(0, layout.segment, terms)
+        # Differences of one running sum give every range; float64 keeps other windows from showing through.
+        before = own.double().cumsum(0) - own
+        turn = before[layout.turn_start]
+        sums = torch.stack(
+            [own, (before - turn).float(), (turn - before[layout.window_start]).float()], dim=2
+        )
+        pooled = (sums[..., :-1] / (sums[..., -1:] + 1e-2)).flatten(2)
+        mixed = gelu(self.mix(dropout(pooled, self.dropout, self.training)))
+        logits: Tensor = self.out(mixed)
+        return logits
+
+
+class _Members(nn.Module):
+    """One linear layer for each member: [rows, members, inputs] to [rows, members, outputs]."""
+
+    def __init__(self, members: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-1, 1) / inputs**0.5)
+        self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, x.transpose(0, 1), self.weight).transpose(0, 1).float()
+
+
+def highest(logits: Tensor, passages: list[range]) -> list[tuple[float, int]]:
+    """For [segments] logits: each passage's highest, and the segment that has it."""
+    values: list[float] = logits.tolist()
+    return [(values[top], top) for top in (max(run, key=values.__getitem__) for run in passages)]
+
+
+def at_end(logits: Tensor, passages: list[range]) -> Tensor:
+    """[passages, outputs]: a passage's last sentence has seen all of it."""
+    return logits[[run[-1] for run in passages]]

@@ -1,0 +1,1 @@
+"""Windows of tokens in; the residual stream and SAE features out."""

@@ -1,0 +1,113 @@
+"""One pass: windows through the reader and the SAE."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from monitor.encoder.linear import can_pack
+from monitor.encoder.packing import Layout, lay_out
+from monitor.encoder.reader import PackedReader, Reader
+from monitor.encoder.sae import Features, Sae
+from monitor.encoder.source import load_tokenizer, locate
+from monitor.encoder.spec import ReaderSpec
+from monitor.encoder.windows import Planner, Window
+from monitor.errors import MonitorError
+from monitor.options import Options, Precision
+
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
+
+
+@dataclass
+class Encoding:
+    """What one pass gives every detector: N tokens, and their pools over P passages."""
+
+    windows: Sequence[Window]
+    layout: Layout
+    residual: Tensor  # [N, width]
+    keep: Tensor  # [N] False for the rare token whose norm would drown the rest
+    sae: Sae
+
+    @cached_property
+    def features(self) -> Features:
+        return self.sae.encode(self.residual, self.keep)
+
+    @cached_property
+    def peaks(self) -> Tensor:
+        """[P, features] each feature's highest activation."""
+        return self._pool("amax")
+
+    @cached_property
+    def totals(self) -> Tensor:
+        """[P, features] each feature's summed activation."""
+        return self._pool("sum")
+
+    @cached_property
+    def window_of_token(self) -> Tensor:
+        """[N]"""
+        lengths = torch.tensor([len(window.tokens) - 1 for window in self.windows])
+        return torch.repeat_interleave(lengths).to(self.residual.device)
+
+    def _pool(self, how: str) -> Tensor:
+        token, feature, value = self.features
+        count, size = len(self.layout.passages), self.sae.size
+        cells = self.layout.passage[self.layout.segment[token]] * size + feature
+        pooled = value.new_zeros((count + 1) * size).scatter_reduce_(0, cells, value, how)
+        return pooled.view(-1, size)[:count]  # the last row took the context's tokens
+
+
+class Encoder:
+    def __init__(self, spec: ReaderSpec, sae_folder: Path, options: Options) -> None:
+        self.spec = spec
+        self.device = choose_device(options.device)
+        self.precision = choose_precision(options.precision, self.device)
+        self.batch_tokens = options.batch_tokens or _BATCH_TOKENS[self.device.type]
+        folder = locate(options.reader) if options.reader else locate(spec.model, spec.revision)
+        self._folder = folder
+        self.tokenizer = load_tokenizer(folder)
+        self.planner = Planner(self.tokenizer, spec.bos)
+        self.reader: Reader = PackedReader(folder, spec.layers, spec.bos, self.device, self.precision)
+        self.sae = Sae(sae_folder, self.device, self.precision)
+
+    @cached_property
+    def identity(self) -> str:
+        """Differs wherever the residuals would differ by more than rounding."""
+        digest = hashlib.sha256(self.spec.model_dump_json(exclude={"model", "revision", "max_norm"}).encode())
+        for path in sorted(self._folder.glob("model*.safetensors")):
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()[:16]
+
+    def encode(self, windows: Sequence[Window], residual: Tensor | None = None) -> Encoding:
+        """Give `residual` where the reader's output is already known."""
+        if residual is None:
+            residual = self.reader.residual(windows)
+        keep = torch.linalg.vector_norm(residual, dim=1) <= self.spec.max_norm
+        return Encoding(windows, lay_out(windows, self.device), residual, keep, self.sae)
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
+        raise MonitorError("bad setting: device must be auto, cpu, cuda or cuda:N")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise MonitorError(f"the device {name} is not available")
+    return device
+
+
+def choose_precision(name: Precision | str, device: torch.device) -> Precision:
+    if name == "int8" and not can_pack(device, "int8"):
+        raise MonitorError("int8 needs an x86 CPU as the device")
+    if name in ("float32", "bfloat16", "int8"):
+        return name
+    if device.type == "cuda":
+        # Flash attention and fast bfloat16 both start with Ampere.
+        return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float32"
+    return "float32"

@@ -1,0 +1,1 @@
+"""Make and validate a profile."""

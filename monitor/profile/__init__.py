@@ -1,0 +1,1 @@
+"""A reader, an SAE, fitted detectors and thresholds, as one versioned folder."""

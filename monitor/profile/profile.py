@@ -1,0 +1,136 @@
+"""Load a profile, refusing a damaged one, and save one without ever leaving half of it."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+import torch
+from pydantic import ValidationError
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from monitor.detectors.head import Head
+from monitor.encoder.sae import SAE_FILES
+from monitor.errors import MonitorError, ProfileError
+from monitor.options import describe
+from monitor.profile.manifest import FORMAT, HeadName, Manifest
+
+DEFAULT = Path(__file__).parent / "default"
+MANIFEST, TENSORS, LABELS, SAE = "profile.json", "detectors.safetensors", "labels.json", "sae"
+_FILES = (TENSORS, LABELS, *(f"{SAE}/{name}" for name in SAE_FILES))
+
+
+@dataclass
+class Profile:
+    manifest: Manifest
+    heads: dict[HeadName, Head]
+    labels: list[str]  # one for each feature
+    canary: Tensor  # the reader's residual for a known sentence
+    reference: Tensor  # what drift is measured from: see `drift.tally`
+    sae_folder: Path
+
+    @property
+    def version(self) -> str:
+        digest = hashlib.sha256(self.manifest.model_dump_json(exclude_none=True).encode()).hexdigest()
+        return f"{self.manifest.name}@{digest[:6]}"
+
+
+def load_profile(folder: Path | str | None = None) -> Profile:
+    folder = DEFAULT if folder is None else Path(folder).expanduser()
+    manifest = _read_manifest(folder)
+    for name in _FILES:
+        if not (folder / name).is_file():
+            raise ProfileError(f"the profile {folder} is damaged: {name} is missing")
+        if _checksum(folder / name) != manifest.checksums.get(name):
+            raise ProfileError(f"the profile {folder} is damaged: {name} does not match its checksum")
+    tensors = load_file(folder / TENSORS)
+    labels = json.loads((folder / LABELS).read_bytes())
+    if max([0, *manifest.bias.features, *manifest.finance.features]) >= len(labels):
+        raise ProfileError(f"the profile {folder} is damaged: {MANIFEST} names a feature that the SAE lacks")
+    try:
+        heads = {name: _head(name, manifest, tensors) for name in get_args(HeadName)}
+    except (KeyError, RuntimeError):
+        raise ProfileError(f"the profile {folder} is damaged: {MANIFEST} does not fit {TENSORS}") from None
+    return Profile(manifest, heads, labels, tensors["canary"].float(), tensors["reference"], folder / SAE)
+
+
+def check_destination(folder: Path) -> None:
+    """Saving replaces a folder, so it may only be new, empty, or a profile."""
+    if folder.exists() and not (
+        folder.is_dir() and ((folder / MANIFEST).exists() or not any(folder.iterdir()))
+    ):
+        raise MonitorError(f"{folder} exists and is not a profile; choose another folder")
+
+
+def save_profile(profile: Profile, folder: Path) -> Profile:
+    """Returns the profile as it now loads."""
+    folder = folder.resolve()
+    check_destination(folder)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    work = Path(tempfile.mkdtemp(prefix=f".{folder.name}-", dir=folder.parent))
+    new, old = work / "new", work / "old"
+    try:
+        if folder.exists():
+            shutil.copytree(folder, new)  # whatever else the user keeps there stays
+        _write(profile, new)
+        load_profile(new)
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
+    finally:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        shutil.rmtree(work)
+    return load_profile(folder)
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    try:
+        data = json.loads((folder / MANIFEST).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        raise ProfileError(f"{folder} is not a profile: it has no {MANIFEST}") from None
+    except ValueError as error:
+        raise ProfileError(f"the profile {folder} is damaged: {MANIFEST} is not JSON ({error})") from None
+    if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
+        raise ProfileError(
+            f"the profile {folder} has format {data['format']}, newer than this version's {FORMAT}; "
+            "upgrade sae-monitor"
+        )
+    try:
+        return Manifest.model_validate(data)
+    except ValidationError as error:
+        raise ProfileError(f"the profile {folder} is damaged: {MANIFEST}: {describe(error)}") from None
+
+
+def _head(name: HeadName, manifest: Manifest, tensors: dict[str, Tensor]) -> Head:
+    with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
+        head = Head(manifest.heads[name])
+    head.load_state_dict({key: tensors[f"{name}.{key}"] for key in head.state_dict()})
+    return head.eval().requires_grad_(False)
+
+
+def _write(profile: Profile, folder: Path) -> None:
+    (folder / SAE).mkdir(parents=True, exist_ok=True)
+    for name in (*SAE_FILES, "README.md"):
+        if (profile.sae_folder / name).exists():
+            shutil.copyfile(profile.sae_folder / name, folder / SAE / name)
+    tensors = {"canary": profile.canary.cpu(), "reference": profile.reference.cpu()}
+    for name, head in profile.heads.items():
+        tensors |= {f"{name}.{key}": value.cpu().half() for key, value in head.state_dict().items()}
+    (folder / TENSORS).write_bytes(save(tensors))
+    (folder / LABELS).write_text(json.dumps(profile.labels, indent=0) + "\n")
+    filled = {
+        "heads": {name: head.shape for name, head in profile.heads.items()},
+        "checksums": {name: _checksum(folder / name) for name in _FILES},
+    }
+    manifest = profile.manifest.model_copy(update=filled)
+    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", "utf-8")
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

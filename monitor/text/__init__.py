@@ -1,0 +1,1 @@
+"""Text before the model sees it: sentences, cleaning and masking."""

@@ -1,0 +1,44 @@
+"""Cut text into sentences, by their place in the original."""
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+
+LONGEST = 400  # characters; a run with no sentence end in it is cut into pieces
+PIECE = 200
+
+_INVISIBLE = "\u200b-\u200f\u2060\ufeff"
+_ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "St", "Jr", "Sr", "Inc", "Corp", "Co", "Ltd", "Rs", "vs", "approx")
+_NOT_ABBREVIATED = r"(?<!\b[A-Za-z])" + "".join(rf"(?<!\b{word})" for word in _ABBREVIATIONS)
+# An end counts only once the next sentence has begun, so more text never moves an earlier cut.
+_END = re.compile(
+    rf"""(?: (?:[!?…]|{_NOT_ABBREVIATED}\.) ["'”’)\]*_{_INVISIBLE}]{{0,8}}+ (?=\s++\S)
+           | [。！？．] (?=\s*+\S)
+           | \S (?=[^\S\n]*+\n\s*+[^\sa-z])  # a line that runs on in lower case was only wrapped
+         )""",
+    re.VERBOSE,
+)
+_START = re.compile(rf"[^\s{_INVISIBLE}]")
+_WORD = re.compile(r"[^\W\d_]{2}")
+
+
+def sentences(text: str, start: int = 0) -> Iterator[Span]:
+    """Spans that, in order, cover everything visible from `start` on."""
+    while first := _START.search(text, start):
+        start = first.start()
+        end = _sentence_end(text, start)
+        yield start, start + len(text[start:end].rstrip())
+        start = end
+
+
+def _sentence_end(text: str, start: int) -> int:
+    limit = start + LONGEST
+    # A list number or a rule of dashes is no sentence; it joins the words after it.
+    word = _WORD.search(text, start, limit)
+    if word and (end := _END.search(text, word.start(), limit)):
+        return end.end()
+    if not _START.search(text, limit):
+        return len(text)
+    space = max(text.rfind(blank, start + PIECE // 2, start + PIECE) for blank in " \n")
+    return space if space > 0 else start + PIECE
