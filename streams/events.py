@@ -1,0 +1,194 @@
+"""What leaves the monitor. `id` is the record's; `event_id` repeats when a record is redelivered."""
+
+import hashlib
+from base64 import b64encode
+from datetime import UTC, datetime
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from monitor.records import Record
+from monitor.text.masking import mask
+from monitor.verdict import Feature, Headline, Reason, Role, Verdict
+
+SOURCE = "sae-monitor"
+CONTEXT = 200  # characters on each side of a flagged span
+LONGEST_QUOTE = 4000  # characters of a span, prompt or query
+LARGEST_ORIGINAL = 700_000  # bytes; in base64 this still fits Kafka's default limit
+
+Kind = Literal["verdict", "alert", "rag-trigger", "headline-vector", "dead-letter"]
+
+
+class Origin(NamedTuple):
+    """Where in Kafka a record came from."""
+
+    topic: str
+    partition: int
+    offset: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}:{self.partition}:{self.offset}"
+
+
+class Event(BaseModel):
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True, hide_input_in_errors=True)
+    kind: ClassVar[Kind]
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    id: str | int | None = None
+    event_id: str
+    time: datetime = Field(description="When the monitor judged the record.")
+    profile: str
+    app: str | None = None
+    conversation_id: str | None = None
+    model: str | None = None
+    timestamp: str | None = Field(None, description="The record's own, as it was sent.")
+
+    def key(self) -> bytes:
+        """One conversation's events share a partition."""
+        return str(self.conversation_id or (self.event_id if self.id is None else self.id)).encode()
+
+    def headers(self) -> list[tuple[str, bytes]]:
+        """CloudEvents 1.0, in binary mode."""
+        return [
+            ("ce_specversion", b"1.0"),
+            ("ce_id", self.event_id.encode()),
+            ("ce_source", SOURCE.encode()),
+            ("ce_type", f"{SOURCE}.{self.kind}.v1".encode()),
+            ("ce_time", self.time.isoformat().encode()),
+            ("content-type", b"application/json"),
+        ]
+
+
+class VerdictEvent(Verdict, Event):
+    kind = "verdict"
+
+
+class Alert(Event):
+    kind = "alert"
+
+    turn: int = Field(description="The flagged part's place among the verdict's parts, from 0.")
+    role: Role
+    basis: str | None
+    score: float
+    ratio: float
+    decider: Literal["score", "ratio"] = "score"
+    threshold: float = Field(description="What the deciding figure had to reach.")
+    features: list[Feature]
+    excerpt: str = Field(repr=False, description="The flagged words and some text around them, masked.")
+    span: tuple[int, int] = Field(description="The flagged words, in characters of the excerpt.")
+    excerpt_start: int = Field(0, description="Where the excerpt starts in the part's text.")
+    prompt: str | None = Field(None, repr=False, description="What a response was read after, masked.")
+
+
+class RagTrigger(Event):
+    """Retrieval adds its own fields."""
+
+    model_config = ConfigDict(extra="allow")
+    kind = "rag-trigger"
+
+    reasons: list[Reason]
+    query: str = Field(repr=False, description="The prompt, or else the response, masked.")
+    finance_share: float
+
+
+class HeadlineVector(Headline, Event):
+    kind = "headline-vector"
+
+    ticker: str | None = None
+
+
+class DeadLetter(Event):
+    kind = "dead-letter"
+
+    cause: str = Field(description="One of a few fixed words.")
+    error: str
+    origin: dict[str, str | int] | None = Field(None, description="Topic, partition and offset.")
+    size: int | None = Field(None, description="Bytes in the original.")
+    original_base64: str | None = Field(None, repr=False, description="Null where it does not fit.")
+
+
+def digest(*parts: object) -> str:
+    """Parts are strings, numbers, None and tuples of them; `ascii` keeps them apart on any Python."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+class Events:
+    """Makes the events of one judged record."""
+
+    def __init__(self, record: Record, verdict: Verdict) -> None:
+        self.record, self.verdict = record, verdict
+        content = [(turn.role, turn.text) for turn in record.turns], record.headline, record.ticker
+        self.fingerprint = digest(record.app, record.id, record.conversation_id, record.timestamp, content)
+        self._shared: dict[str, Any] = {
+            "id": verdict.id,
+            "time": datetime.now(UTC),
+            "profile": verdict.profile,
+            "app": record.app,
+            "conversation_id": record.conversation_id,
+            "model": record.model,
+            "timestamp": record.timestamp,
+        }
+
+    def _fields(self, kind: Kind) -> dict[str, Any]:
+        return {**self._shared, "event_id": digest(kind, self.fingerprint)}
+
+    def verdict_event(self) -> VerdictEvent:
+        return VerdictEvent(**{**vars(self.verdict), **self._fields("verdict")})
+
+    def headline_vector(self, headline: Headline) -> HeadlineVector:
+        return HeadlineVector(**vars(headline), **self._fields("headline-vector"), ticker=self.record.ticker)
+
+    def alert(self, turn: int, event_id: str, decider: Literal["score", "ratio"], threshold: float) -> Alert:
+        text, bias = self.record.turns[turn].text, self.verdict.parts[turn].bias
+        first, last = bias.span or (0, len(text))
+        last = min(last, first + LONGEST_QUOTE)
+        start = max(0, first - CONTEXT)
+        prompt = self.record.prompt_of(turn)
+        return Alert(
+            **self._shared,
+            event_id=event_id,
+            turn=turn,
+            role=self.record.turns[turn].role,
+            basis=bias.basis,
+            score=bias.score,
+            ratio=bias.ratio,
+            decider=decider,
+            threshold=threshold,
+            features=bias.features,
+            excerpt=mask(text, start, last + CONTEXT),
+            span=(first - start, last - start),
+            excerpt_start=start,
+            prompt=None if prompt is None else self._quote(prompt),
+        )
+
+    def trigger(self, grounding: dict[str, Any]) -> RagTrigger:
+        answer, rag = self.record.answer, self.verdict.rag
+        assert answer is not None and rag is not None
+        prompt = self.record.prompt_of(answer)
+        ours = {
+            "reasons": rag.reasons,
+            "query": self._quote(answer if prompt is None else prompt),
+            "finance_share": self.verdict.parts[answer].finance.share,
+        }
+        return RagTrigger(**{**grounding, **self._fields("rag-trigger"), **ours})
+
+    def dead_letter(self, origin: Origin | None, original: bytes | None) -> DeadLetter:
+        error = self.verdict.error or ""
+        fits = original is not None and len(original) <= LARGEST_ORIGINAL
+        content = hashlib.sha256(original or b"").hexdigest()
+        return DeadLetter(
+            **self._shared,
+            event_id=digest("dead-letter", self.fingerprint, str(origin), content),
+            cause=error.partition(":")[0],
+            error=error,
+            origin=origin._asdict() if origin else None,
+            size=None if original is None else len(original),
+            original_base64=b64encode(original or b"").decode() if fits else None,
+        )
+
+    def _quote(self, turn: int) -> str:
+        """A long turn is cut to its end, where the question usually is."""
+        text = self.record.turns[turn].text
+        start = max(0, len(text) - LONGEST_QUOTE)
+        return ("…" if start else "") + mask(text, start)

@@ -1,0 +1,106 @@
+"""What every server shares: health and metrics routes, the bind rule, and uvicorn."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from ipaddress import ip_address
+
+import uvicorn
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from monitor.errors import MonitorError
+from streams.logs import log
+from streams.metrics import Metrics
+from streams.settings import Settings
+
+OPEN_PATHS = frozenset({"/metrics", "/healthz", "/readyz"})  # these need no API key
+GRACE = 5  # seconds for open requests at shutdown
+
+
+def health_router(
+    metrics: Metrics, ready: Callable[[], bool], alive: Callable[[], bool] = lambda: True
+) -> APIRouter:
+    router = APIRouter(tags=["operations"])
+
+    @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    def scrape() -> Response:
+        """Prometheus metrics."""
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @router.get("/healthz", responses={503: {"description": "The process should be restarted."}})
+    async def healthz() -> JSONResponse:
+        """Whether the process works."""
+        return JSONResponse({"status": "ok"}) if alive() else JSONResponse({"status": "broken"}, 503)
+
+    @router.get("/readyz", responses={503: {"description": "Starting or stopping."}})
+    async def readyz() -> JSONResponse:
+        """Whether the model is warm and traffic is being taken."""
+        if alive() and ready():
+            return JSONResponse({"status": "ready"})
+        return JSONResponse({"status": "not ready"}, 503)
+
+    return router
+
+
+def listen(settings: Settings) -> socket.socket:
+    """Bind the port. Call it before loading the model, so that a mistake shows at once."""
+    try:
+        found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        family, _, _, _, address = min(found, key=lambda each: each[0])  # IPv4 first
+        if not ip_address(address[0]).is_loopback and not settings.api_key:
+            raise MonitorError(
+                f"{settings.host} can be reached from other machines, so it needs an API key: "
+                "set SAE_MONITOR_API_KEY, or listen on 127.0.0.1"
+            )
+        listener = socket.create_server(address, family=family, backlog=2048)
+    except OSError as error:
+        where = f"{settings.host}:{settings.port}"
+        raise MonitorError(f"cannot listen on {where}: {error.strerror}; see --host and --port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the command decides what stops first; see stop_signal
+
+
+@asynccontextmanager
+async def serving(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
+    """Serve `app` for the length of the block. No access log: a URL can hold customer text."""
+    config = uvicorn.Config(
+        app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=GRACE
+    )
+    server = _Server(config)
+    host, port = listener.getsockname()[:2]
+    task = asyncio.create_task(server.serve([listener]))
+    while not server.started:
+        if (await asyncio.wait([task], timeout=0.01))[0]:
+            task.result()
+            raise MonitorError("the server did not start; see the log")
+    log.info("listening", url=f"http://{f'[{host}]' if ':' in host else host}:{port}")
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await task
+
+
+def stop_signal() -> asyncio.Event:
+    """An event that SIGTERM and Ctrl-C set."""
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+async def serve(app: FastAPI, listener: socket.socket) -> None:
+    """Serve until SIGTERM or Ctrl-C."""
+    stop = stop_signal()
+    async with serving(app, listener):
+        await stop.wait()
