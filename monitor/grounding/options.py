@@ -1,0 +1,22 @@
+"""What a user can choose about the document index."""
+
+from pydantic import Field, HttpUrl, SecretStr
+
+from monitor.options import Section
+
+
+class IndexSettings(Section):
+    url: HttpUrl | None = Field(None, description="A Chroma server; by default the index lies under home.")
+    token: SecretStr | None = Field(None, description="Sent to that server as a bearer token.")
+    collection: str = Field(
+        "documents",
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{1,61}[A-Za-z0-9]$",
+        description="The index's name in Chroma.",
+    )
+    embedder: str = Field(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        description="A sentence-transformers model: a hub name or a folder.",
+    )
+    passages: int = Field(5, ge=1, le=50, description="How many passages a trigger carries.")
+    timeout: float = Field(2, gt=0, description="Seconds to wait for a Chroma server.")
+    retry_after: float = Field(30, ge=0, description="Seconds for which a failed index is left alone.")
