@@ -61,6 +61,7 @@ class Batcher:
         self._open: dict[Future[Verdict], int] = {}
         self._characters = 0
         self._closed = False
+        self._busy_since: float | None = None
         self._changed = threading.Condition()
         self._planner = ThreadPoolExecutor(1, "planner")
         self._thread = threading.Thread(target=self._run, name="batcher", daemon=True)
@@ -90,6 +91,12 @@ class Batcher:
     def backlog(self) -> Backlog:
         """What has been submitted and has no verdict yet."""
         return Backlog(len(self._open), self._characters)
+
+    @property
+    def busy_seconds(self) -> float:
+        """How long the pass under way has taken. A hung device shows only here."""
+        since = self._busy_since
+        return 0.0 if since is None else time.perf_counter() - since
 
     @property
     def fatal(self) -> DeviceError | None:
@@ -143,8 +150,10 @@ class Batcher:
                     future.set_exception(error)
 
     def _wait(self) -> bool:
+        self._busy_since = None
         with self._changed:
             self._changed.wait_for(lambda: self._lanes or self._closed)
+            self._busy_since = time.perf_counter()
             return not self._closed
 
     def _schedule(self) -> _Batch:
@@ -186,7 +195,7 @@ class Batcher:
         if not batch:
             return
         tokens = sum(len(window.tokens) for _, window in batch)
-        started = time.perf_counter()
+        started = self._busy_since = time.perf_counter()
         try:
             results = self.monitor.read([window for _, window in batch])
         except Exception as error:

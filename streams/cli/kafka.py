@@ -1,5 +1,84 @@
 """Commands that talk to Kafka."""
 
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from streams.cli.common import (
+    BrokersFlag,
+    ConfigFlag,
+    HostFlag,
+    PortFlag,
+    ProfileFlag,
+    load_monitor,
+    out,
+    progress_bars,
+    settings_from,
+)
+
 app = typer.Typer()
+
+WaitFlag = Annotated[float, typer.Option(min=0.1, help="Seconds to wait for Kafka to answer.")]
+
+
+@app.command()
+def worker(
+    brokers: BrokersFlag = None,
+    profile: ProfileFlag = None,
+    host: HostFlag = None,
+    port: PortFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Score the input topics, and publish verdicts, alerts, triggers and vectors."""
+    from streams.kafka.worker import run
+
+    settings = settings_from(config, brokers=brokers, profile=profile, host=host, port=port)
+    run(settings, lambda: load_monitor(settings))
+
+
+@app.command()
+def topics(
+    brokers: BrokersFlag = None,
+    partitions: Annotated[int, typer.Option(min=1, help="For each new topic; the most workers.")] = 6,
+    replication: Annotated[int | None, typer.Option(min=1, help="By default, up to 3.")] = None,
+    wait: WaitFlag = 10,
+    config: ConfigFlag = None,
+) -> None:
+    """Create the input and output topics. Those that exist are left as they are."""
+    from streams.kafka.admin import create_topics
+
+    for topic in create_topics(settings_from(config, brokers=brokers), partitions, replication, wait):
+        out.print(
+            f"{'created' if topic.created else 'exists '}  {topic.name}  partitions: {topic.partitions}"
+        )
+
+
+@app.command()
+def replay(
+    file: Annotated[Path, typer.Argument(help="JSON Lines, CSV or text lines; - for standard input.")],
+    brokers: BrokersFlag = None,
+    rate: Annotated[float | None, typer.Option(min=0.001, help="Records a second; else at once.")] = None,
+    loop: Annotated[bool, typer.Option("--loop", help="Send the file again and again.")] = False,
+    wait: WaitFlag = 10,
+    config: ConfigFlag = None,
+) -> None:
+    """Send a file's records to the input topics."""
+    from monitor.tables import Row, read_records
+    from streams.kafka import admin
+
+    settings = settings_from(config, brokers=brokers)
+
+    def rows() -> Iterator[Row]:
+        while True:
+            row = None
+            for row in read_records(file, settings.fields):
+                yield row
+            if not loop or row is None:
+                return
+
+    with progress_bars() as bars:
+        sent = admin.replay(settings, bars.track(rows(), description="Sending"), rate, wait)
+    where = ", ".join(f"{number} to {topic}" for topic, number in sent.items())
+    out.print(f"sent {sent.total()} records" + (f": {where}" if where else ""), soft_wrap=True)

@@ -1,0 +1,106 @@
+"""Create the topics, and send a file to them, with kafka-python."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+from kafka import KafkaAdminClient, KafkaProducer
+from kafka.errors import KafkaError, TopicAlreadyExistsError
+
+from monitor.errors import MonitorError, RecordError
+from monitor.records import parse_record
+from monitor.tables import Row
+from streams.kafka.connection import LARGEST_MESSAGE, client_options
+from streams.settings import Settings
+
+FLUSH_BYTES = 4 << 20  # kafka-python's buffer has no bound of its own
+
+
+class Topic(NamedTuple):
+    name: str
+    partitions: int
+    created: bool
+
+
+@contextmanager
+def _explained(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except KafkaError as error:
+        raise MonitorError(
+            f"Kafka at {settings.brokers} ({settings.kafka.security_protocol}): {error}"
+        ) from None
+
+
+def create_topics(
+    settings: Settings, partitions: int = 6, replication: int | None = None, wait: float = 10
+) -> list[Topic]:
+    """Topics that exist are left as they are. By default there are up to three replicas."""
+    names = list(dict.fromkeys([*settings.kafka.topics.inputs, *settings.kafka.topics.outputs.values()]))
+    options = {**client_options(settings), "bootstrap_timeout_ms": int(wait * 1000)}
+    with _explained(settings), closing(KafkaAdminClient(**options)) as admin:
+        replicas = replication or min(3, len(admin.describe_cluster()["brokers"]))
+        configs = {"max.message.bytes": str(LARGEST_MESSAGE), "min.insync.replicas": str(replicas // 2 + 1)}
+        if replicas == 2:  # with both required, one broker's restart would stop every write
+            configs["min.insync.replicas"] = "1"
+        layout = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
+        created = set(names) - set(admin.list_topics())
+        for name in sorted(created):
+            try:
+                admin.create_topics({name: layout})
+            except TopicAlreadyExistsError:
+                created.remove(name)
+        admin.wait_for_topics(names)
+        counts = {topic["name"]: len(topic["partitions"]) for topic in admin.describe_topics(names)}
+    return [Topic(name, counts[name], name in created) for name in names]
+
+
+def replay(
+    settings: Settings, rows: Iterable[Row], rate: float | None = None, wait: float = 10
+) -> Counter[str]:
+    """Send every row, broken ones too, and count by topic those that the brokers acknowledged."""
+    options = {**client_options(settings), "bootstrap_timeout_ms": int(wait * 1000)}
+    sent: Counter[str] = Counter()
+    refused: list[tuple[int, str, Exception]] = []
+    with _explained(settings):
+        producer = KafkaProducer(
+            **options, max_request_size=LARGEST_MESSAGE, max_block_ms=int(wait * 1000), metrics_enabled=False
+        )
+        due, unflushed = time.monotonic(), 0
+        try:
+            for row in rows:
+                topic, key, value = _message(row, settings)
+                if rate:
+                    time.sleep(max(0.0, due - time.monotonic()))
+                    due = max(due + 1 / rate, time.monotonic() - 1)
+                written = producer.send(topic, value, key)
+                written.add_callback(lambda _, topic=topic: sent.update([topic]))
+                written.add_errback(lambda error, at=(row.line, topic): refused.append((*at, error)))
+                if (unflushed := unflushed + len(value) + 256) > FLUSH_BYTES:
+                    producer.flush()
+                    unflushed = 0
+        finally:
+            producer.close()  # it flushes, so rows before an unreadable one are not lost
+    if refused:
+        line, topic, error = min(refused, key=lambda each: each[0])
+        raise MonitorError(
+            f"{sent.total()} records were sent and {len(refused)} refused; the first is line {line}, "
+            f"for {topic}: {error}"
+        )
+    return sent
+
+
+def _message(row: Row, settings: Settings) -> tuple[str, bytes | None, bytes]:
+    """Headlines go to their own topic, and a conversation keeps to one partition."""
+    topics = settings.kafka.topics
+    data: Any = row.data
+    value = data if isinstance(data, bytes) else json.dumps(data, ensure_ascii=False).encode()
+    try:
+        record = parse_record(value, settings.fields)
+    except RecordError:
+        return topics.exchanges, None, value
+    key = record.conversation_id.encode() if record.conversation_id else None
+    return topics.exchanges if record.turns else topics.headlines, key, value

@@ -1,0 +1,50 @@
+"""How to reach the brokers, as keyword arguments that aiokafka and kafka-python both take."""
+
+import re
+import ssl
+from typing import Any
+
+from monitor.errors import MonitorError
+from streams.kafka.settings import KafkaSettings
+from streams.settings import Settings
+
+# A record of 1 MiB does not fit Kafka's default limit once it has a key and a batch header.
+LARGEST_MESSAGE = 4 << 20
+_ADDRESS = re.compile(r"(?:[\w.-]+|\[[\da-fA-F:.]+\]):\d{1,5}")
+
+
+def client_options(settings: Settings) -> dict[str, Any]:
+    kafka = settings.kafka
+    options: dict[str, Any] = {
+        "bootstrap_servers": _brokers(settings.brokers),
+        "client_id": "sae-monitor",
+        "security_protocol": kafka.security_protocol,
+    }
+    if kafka.tls:
+        options["ssl_context"] = _tls(kafka)
+    if kafka.password:
+        options["sasl_mechanism"] = kafka.sasl_mechanism
+        options["sasl_plain_username"] = kafka.username
+        options["sasl_plain_password"] = kafka.password.get_secret_value()
+    return options
+
+
+def _brokers(brokers: str | None) -> list[str]:
+    if not brokers:
+        raise MonitorError("name Kafka with --brokers HOST:PORT or SAE_MONITOR_BROKERS")
+    addresses = [address.strip() for address in brokers.split(",")]
+    if not all(_ADDRESS.fullmatch(each) and int(each.rpartition(":")[2]) < 1 << 16 for each in addresses):
+        raise MonitorError("bad setting: brokers must be HOST:PORT, or several with commas between")
+    return addresses
+
+
+def _tls(kafka: KafkaSettings) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=kafka.ca_file)
+        if kafka.cert_file:
+            # With no password at all, OpenSSL would ask for one on the terminal.
+            password = kafka.key_password.get_secret_value() if kafka.key_password else ""
+            context.load_cert_chain(kafka.cert_file, kafka.key_file, password)
+    except OSError as error:
+        raise MonitorError(f"cannot load kafka.ca_file, cert_file or key_file: {error}") from None
+    return context

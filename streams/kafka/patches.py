@@ -1,0 +1,209 @@
+"""Every change to Faust's internals, and every use of aiokafka's. Both are pinned for this file's sake.
+
+Faust keeps the group, the rebalances, the streams and the agent. Its consumer is changed because it:
+- commits past unacknowledged records, and crosses only one offset gap a commit: a Ledger decides instead;
+- crashes when a commit fails, as it does whenever a broker restarts;
+- reads aborted transactions, and waits a fixed 1.5 s in each fetch;
+- holds back all partitions when one is slow, and spends several tasks on each message.
+"""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
+from itertools import chain, zip_longest
+from typing import Any, TypeVar
+
+import faust
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError
+from aiokafka.structs import OffsetAndMetadata
+from faust.transport.drivers import aiokafka as driver
+
+from streams.kafka.connection import client_options
+from streams.kafka.ledger import Ledger
+from streams.logs import describe_exception, log
+from streams.settings import Settings
+
+FETCH_RECORDS = 256
+T = TypeVar("T")
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
+        app: Any = self.app
+        kafka = app.settings.kafka
+        return AIOKafkaConsumer(
+            **client_options(app.settings),
+            group_id=kafka.group,
+            enable_auto_commit=False,
+            auto_offset_reset=kafka.start_from,
+            isolation_level="read_committed",
+            session_timeout_ms=int(kafka.session_timeout * 1000),
+            heartbeat_interval_ms=min(1000, int(kafka.session_timeout * 250)),
+            rebalance_timeout_ms=30_000,
+            max_poll_interval_ms=2**31 - 1,  # the worker watches for a stalled model itself
+            fetch_max_wait_ms=50,  # a busy partition's next fetch waits behind the idle ones'
+            metadata_max_age_ms=30_000,
+        )
+
+
+class Consumer(driver.Consumer):
+    """Ledgers belong to one assignment. aiokafka starts each assignment at the committed offsets."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        app: Any = self.app
+        self.ledgers: dict[TopicPartition, Ledger] = {}
+        self.fetching = True
+        self._in_flight: int = app.settings.kafka.in_flight
+        self._assignment: Any = None
+        self._revoked: Any = None
+        self._untaken: dict[tuple[TopicPartition, int], Any] = {}
+        self._all_taken = asyncio.Event()
+
+    def take(self, message: Any) -> Ledger | None:
+        """The agent claims each message here. None means that it is stale, or claimed already."""
+        claimed = self._untaken.pop((message.tp, message.offset), None)
+        if not self._untaken:
+            self._all_taken.set()
+        return self.ledgers[message.tp] if claimed else None
+
+    def revoke(self) -> None:
+        """Hand over nothing more from this assignment. What is not taken stays unfinished."""
+        self._revoked = self._assignment
+        self._untaken.clear()
+        self._all_taken.set()
+
+    @property
+    def joined(self) -> bool:
+        return self._assignment is not None and self._assignment is not self._revoked
+
+    async def commit_finished(self) -> None:
+        """A failed commit is only logged: the next one covers it, or the records come again."""
+        ledgers = self.ledgers
+        safe = {tp: each.safe_offset for tp, each in ledgers.items() if each.safe_offset != each.committed}
+        if not safe or not self._assignment.active:
+            return
+        offsets = {tp: OffsetAndMetadata(offset, "") for tp, offset in safe.items()}
+        try:
+            commit = self._client._coordinator.commit_offsets(self._assignment, offsets)
+            await asyncio.wait_for(self._on_thread(commit), 5)
+        except (KafkaError, TimeoutError) as error:
+            log.warning("commit_failed", error=describe_exception(error))
+        else:
+            for tp, offset in safe.items():
+                ledgers[tp].committed = offset
+
+    async def measure_lag(self) -> None:
+        """Fetches also report a partition's end, but a full partition is not fetched."""
+        if ledgers := self.ledgers:
+            with suppress(KafkaError, TimeoutError):
+                ends = await asyncio.wait_for(self._on_thread(self._client.end_offsets(list(ledgers))), 5)
+                for tp, end in ends.items():
+                    ledgers[tp].end = end
+
+    @property
+    def _client(self) -> Any:
+        return self._thread._ensure_consumer()
+
+    def _on_thread(self, call: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
+        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, self._thread.thread_loop))
+
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    async def seek_to_committed(self) -> Mapping[Any, int]:
+        return {}  # a seek in mid-assignment would move the position under the ledgers
+
+    def verify_event_path(self, now: float, tp: Any) -> None:
+        """Faust's warnings go by its own commits, of which there are none."""
+
+    async def _drain_messages(self, fetcher: Any) -> None:
+        while not (self.should_stop or fetcher.should_stop):
+            if self.app.rebalancing or not self.fetching:
+                await asyncio.sleep(0.02)
+                continue
+            full = {tp for tp, ledger in self.ledgers.items() if ledger.room * 2 < self._in_flight}
+            try:
+                assignment, records, positions = await self._on_thread(self._fetch(full))
+            except KafkaError as error:
+                if not error.retriable:
+                    raise
+                log.warning("fetch_failed", error=describe_exception(error))
+                await asyncio.sleep(1)
+                continue
+            if assignment is not self._revoked:
+                self._enter(assignment, records, positions)
+                await self._hand_over()
+
+    async def _fetch(self, full: set[TopicPartition]) -> tuple[Any, Any, dict[TopicPartition, int]]:
+        """On aiokafka's thread. Records, positions and assignment are read with no await between them."""
+        client, records = self._client, {}
+        client._coordinator.check_errors()
+        if wanted := client.assignment() - full:
+            most = min(FETCH_RECORDS, self._in_flight)
+            records = await client.getmany(*wanted, timeout_ms=10 if full else 500, max_records=most)
+        else:
+            await asyncio.sleep(0.01 if full else 0.1)
+        assignment = client._subscription.subscription.assignment
+        states = {tp: assignment.state_value(tp) for tp in assignment.tps}
+        return assignment, records, {tp: s.position for tp, s in states.items() if s.has_valid_position}
+
+    def _enter(self, assignment: Any, records: Any, positions: dict[TopicPartition, int]) -> None:
+        if assignment is not self._assignment:
+            self._assignment = assignment
+            self.ledgers = {tp: Ledger(self._in_flight) for tp in assignment.tps}
+            log.info("assigned", partitions=sorted(f"{topic}:{number}" for topic, number in self.ledgers))
+        for record in filter(None, chain.from_iterable(zip_longest(*records.values()))):
+            tp = TopicPartition(record.topic, record.partition)
+            self.ledgers[tp].fetched(record.offset, len(record.value or b""))
+            self._untaken[tp, record.offset] = record
+        for tp, position in positions.items():
+            self.ledgers[tp].position = position
+
+    async def _hand_over(self) -> None:
+        """Faust empties its queues around a rebalance, so offer each message until the agent has it."""
+        while self._untaken and not self.should_stop:
+            if not self._assignment.active:
+                return self.revoke()
+            self._all_taken.clear()
+            for (tp, _), record in list(self._untaken.items()):
+                if self.app.rebalancing:
+                    break
+                await self.callback(self._to_message(tp, record))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._all_taken.wait(), 1)
+
+
+class _Transport(driver.Transport):
+    Consumer = Consumer
+
+
+class _Boot(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
+    enable_kafka_producer = False  # Faust's producer only logs a failed write; see Publisher
+
+
+class App(faust.App):
+    BootStrategy = _Boot
+
+    def __init__(self, settings: Settings, datadir: str, failed: Callable[[BaseException], None]) -> None:
+        self.settings, self._failed = settings, failed
+        super().__init__(
+            "sae-monitor",
+            broker=[f"kafka://{address}" for address in client_options(settings)["bootstrap_servers"]],
+            datadir=datadir,
+            web_enabled=False,
+            topic_disable_leader=True,
+            topic_allow_declare=False,
+            stream_wait_empty=False,
+            stream_recovery_delay=0,
+            stream_buffer_maxsize=FETCH_RECORDS * 16,
+            loop=asyncio.get_running_loop(),
+        )
+
+    def _new_transport(self) -> Any:
+        return _Transport(self.conf.broker_consumer, self)
+
+    async def crash(self, reason: BaseException) -> None:
+        self._failed(reason)
+        await super().crash(reason)
