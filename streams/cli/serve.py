@@ -1,0 +1,5 @@
+"""Commands for the guardrail and the review queue."""
+
+import typer
+
+app = typer.Typer()

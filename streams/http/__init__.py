@@ -1,0 +1,1 @@
+"""The inline guardrail: HTTP endpoints over the shared pipeline."""

@@ -1,0 +1,1 @@
+"""The review queue: alerts in SQLite, and the page on which people decide them."""
