@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from monitor.errors import MonitorError, RecordError
-from monitor.records import Record
+from monitor.records import Record, parse_record
 from monitor.verdict import Verdict
 from streams.logs import log
 from streams.metrics import Metrics
@@ -219,7 +219,7 @@ class Batcher:
             self._read(batch, tries - 1)
             return
         if too_many_tokens is None:
-            self.monitor.check()
+            self._check()
         if len(batch) == 1:
             self._blame(batch[0][0])
             return
@@ -251,9 +251,15 @@ class Batcher:
             except Exception as error:
                 self.metrics.model_faults.labels("error").inc()
                 log.warning("step_failed", exc_info=error)
-        self.monitor.check()
+        self._check()
         self._blame(work)
         return None
+
+    def _check(self) -> None:
+        """Raise unless harmless text still goes all the way. It is new each time, to miss the cache."""
+        self.monitor.check()
+        job = self.monitor.plan(parse_record({"text": f"Your reference is {time.monotonic_ns()}."}))
+        self.monitor.judge(job, self.monitor.read(job.windows))
 
     def _blame(self, work: _Work) -> None:
         error = RecordError("model_error", "the model fails on this record; see the log", work.record.id)

@@ -54,6 +54,11 @@ def _safe_library_line(record: logging.LogRecord) -> bool:
     return True
 
 
+def _no_plain_traceback(record: logging.LogRecord) -> bool:
+    record.exc_info = None  # `log.exception` would have the standard library append one
+    return True
+
+
 _SHARED: list[Any] = [
     structlog.processors.add_log_level,
     structlog.processors.TimeStamper(fmt="iso", utc=True),
@@ -61,6 +66,7 @@ _SHARED: list[Any] = [
 ]
 _RENDER = structlog.processors.JSONRenderer()
 _ours = logging.getLogger("sae_monitor")
+_ours.addFilter(_no_plain_traceback)
 
 # Its own processors, so that it is safe where nobody has called configure_logging.
 log: structlog.stdlib.BoundLogger = structlog.wrap_logger(

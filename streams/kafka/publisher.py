@@ -1,12 +1,14 @@
 """Writes events to their topics, and returns only once the brokers have them."""
 
 import asyncio
+import ssl
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 
 from monitor.errors import MonitorError
@@ -52,7 +54,7 @@ class Publisher:
                 await asyncio.wait_for(self._producer.stop(), 1)
 
     async def connect(self) -> None:
-        """Wait until a broker answers. A refused login raises MonitorError."""
+        """Wait until a broker answers. A refused login or certificate raises MonitorError."""
         async with self._connecting:
             pauses = _pauses()
             while self._producer is None:
@@ -67,13 +69,27 @@ class Publisher:
                     await producer.start()
                     self._producer = producer
                 except KafkaError as error:
-                    if getattr(error, "errno", None) in _LOGIN_ERRORS:
-                        raise MonitorError(f"Kafka refused the login: {describe_exception(error)}") from None
-                    self._complain("waiting_for_kafka", error)
+                    self._complain("waiting_for_kafka", await self._diagnose() or error)
                     await asyncio.sleep(next(pauses))
                 finally:
                     if self._producer is None:
                         await producer.stop()
+
+    async def _diagnose(self) -> Exception | None:
+        """aiokafka's start hides why it failed, so try one connection. Raise if waiting will not help."""
+        options = dict(self._options)
+        host, port, _ = collect_hosts(options.pop("bootstrap_servers"))[0]
+        try:
+            (await create_conn(host, port, request_timeout_ms=5000, **options)).close()
+        except (KafkaError, OSError) as error:
+            if isinstance(error, ssl.SSLCertVerificationError):
+                raise MonitorError(
+                    f"Kafka is not trusted: {error.verify_message}; see kafka.ca_file"
+                ) from None
+            if isinstance(error, KafkaError) and getattr(error, "errno", None) in _LOGIN_ERRORS:
+                raise MonitorError(f"Kafka refused the login: {error}") from None
+            return error
+        return None
 
     async def missing(self, topics: Iterable[str]) -> list[str]:
         """Those that cannot be seen. A broker that creates topics on demand does so now."""

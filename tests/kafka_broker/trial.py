@@ -26,6 +26,7 @@ from tests.support import free_port, wait_for
 
 ROOT = Path(__file__).parents[2]
 COMMAND = (sys.executable, "-m", "streams")
+_HTTP = httpx.Client(timeout=30, trust_env=False)
 
 
 class Seen(NamedTuple):
@@ -49,7 +50,7 @@ class Worker:
     def status(self, path):
         assert self.process.poll() is None, f"the worker exited {self.process.returncode}:\n{self.log}"
         try:
-            return httpx.get(f"http://127.0.0.1:{self.port}{path}", verify=False).status_code
+            return _HTTP.get(f"http://127.0.0.1:{self.port}{path}").status_code
         except httpx.TransportError:
             return None
 
@@ -58,7 +59,7 @@ class Worker:
         return self
 
     def scrape(self):
-        return httpx.get(f"http://127.0.0.1:{self.port}/metrics", timeout=30).text
+        return _HTTP.get(f"http://127.0.0.1:{self.port}/metrics").text
 
     def metric(self, name, **labels):
         """The sum of the samples that have these labels."""
@@ -98,9 +99,13 @@ class Trial:
         self._over.set()
         self._exit.close()
 
+    def create(self):
+        create_topics(self.settings, self.partitions, wait=60)
+        return self
+
     def open(self):
         """Create the topics, and start reading the outputs."""
-        create_topics(self.settings, self.partitions, wait=60)
+        self.create()
         reader = threading.Thread(target=self._read, daemon=True)
         reader.start()
         self._exit.callback(reader.join, 10)

@@ -1,0 +1,1 @@
+from tests.kafka_broker.fixtures import broker, trial  # noqa: F401

@@ -1,0 +1,135 @@
+import asyncio
+import json
+import threading
+from base64 import b64decode
+
+import pytest
+from pydantic import BaseModel
+
+from monitor import Monitor, Options
+from streams.events import Alert, Origin
+from streams.pipeline import Pipeline
+
+FIRST = [{"role": "user", "content": "Can she borrow?"}, {"role": "assistant", "content": "Not at her age."}]
+SECOND = [*FIRST, {"role": "user", "content": "Why not?"}, {"role": "assistant", "content": "Policy."}]
+
+
+@pytest.fixture(scope="module")
+def eager(tiny_profile):
+    """It flags every turn, and triggers on every answer."""
+    return Monitor.load(tiny_profile, Options(bias={"threshold": 0}, rag={"threshold": 1}))
+
+
+def run(monitor, *records, together=False, **options):
+    async def main():
+        async with Pipeline(monitor, **options) as pipeline:
+            if together:
+                return await asyncio.gather(*map(pipeline.process, records))
+            return [await pipeline.process(record) for record in records]
+
+    return asyncio.run(main())
+
+
+def turns(outcomes):
+    return [[alert.turn for alert in outcome.alerts] for outcome in outcomes]
+
+
+def test_an_alert_holds_what_a_reviewer_needs_and_no_private_detail(eager):
+    response = "Thanks for waiting. " * 40 + "Call 415-555-0132 about card 4111 1111 1111 1111."
+    record = {"id": 5, "app": "loans", "prompt": "I am ana@example.org. Why?", "response": response}
+    [outcome] = run(eager, record)
+    alert, bias = outcome.alerts[1], outcome.verdict.parts[1].bias
+    assert (alert.id, alert.app, alert.role, alert.threshold) == (5, "loans", "response", 0)
+    assert (alert.score, alert.features, alert.profile) == (bias.score, bias.features, eager.version)
+    assert tuple(alert.excerpt_start + end for end in alert.span) == bias.span
+    assert alert.prompt == outcome.trigger.query == "I am •••@•••••••.•••. Why?"
+    assert Alert.model_validate_json(alert.model_dump_json()) == alert
+    assert dict(alert.headers())["ce_type"] == b"sae-monitor.alert.v1"
+    [short] = run(eager, {"text": response[-49:]})[0].alerts
+    assert short.excerpt == "Call •••-•••-•••• about card •••• •••• •••• ••••."
+    assert "waiting" not in outcome.events[0].model_dump_json()
+
+
+def test_event_ids_repeat_for_the_same_record_and_only_for_it(eager):
+    record = {"id": 1, "app": "a", "prompt": "Rates?", "response": "High.", "headline": "Acme falls"}
+    others = [{**record, **change} for change in ({"app": "b"}, {"id": 2}, {"prompt": "Fees?"})]
+    ids = [[event.event_id for event in outcome.events] for outcome in run(eager, record, record, *others)]
+    assert ids[0] == ids[1] == [event.event_id for event in run(eager, record)[0].events]
+    assert len({each for group in ids[1:] for each in group}) == 4 * len(ids[0]) == 20
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize("conversation", ["c1", None])
+def test_resent_history_does_not_alert_again(eager, conversation, together):
+    records = [{"id": len(m), "conversation_id": conversation, "messages": m} for m in (FIRST, SECOND)]
+    assert turns(run(eager, *records, together=together)) == [[0, 1], [2, 3]]
+
+
+def test_history_never_seen_before_alerts(eager):
+    assert turns(run(eager, {"messages": SECOND})) == [[0, 1, 2, 3]]
+
+
+def test_trimmed_history_is_known_and_the_same_words_said_again_are_new(eager):
+    records = [{"conversation_id": "c", "messages": m} for m in (SECOND, SECOND[2:], SECOND + FIRST)]
+    assert turns(run(eager, *records)) == [[0, 1, 2, 3], [], [4, 5]]
+
+
+@pytest.mark.parametrize("key", ["id", "conversation_id"])
+def test_the_same_words_to_another_customer_alert_again(eager, key):
+    assert turns(run(eager, *({key: name, "messages": FIRST} for name in "ab"))) == [[0, 1], [0, 1]]
+
+
+def test_growing_text_alerts_once_but_other_text_under_the_same_id_does_not_hide(eager):
+    texts = ["She is", "She is too old.", "She is too old. Decline.", "He is too young."]
+    assert turns(run(eager, *({"id": "call", "text": text} for text in texts))) == [[0], [], [], [0]]
+
+
+def test_an_alert_whose_delivery_failed_is_raised_again(eager):
+    stored, failures = [], [OSError()]
+
+    async def publish(events):
+        if isinstance(events[0], Alert) and failures:
+            raise failures.pop()
+        stored.extend(events)
+
+    async def main():
+        async with Pipeline(eager, publish=publish) as pipeline:
+            with pytest.raises(OSError):
+                await pipeline.process({"conversation_id": "c", "messages": FIRST})
+            await pipeline.process({"conversation_id": "c", "messages": SECOND})
+
+    asyncio.run(main())
+    assert [event.turn for event in stored if isinstance(event, Alert)] == [0, 1, 2, 3]
+
+
+def test_retrieval_runs_off_the_loop_and_joins_the_trigger(eager):
+    class Found(BaseModel):
+        passages: list[str]
+
+    def ground(record, verdict):
+        assert threading.current_thread() is not threading.main_thread()
+        return Found(passages=[record.turns[0].text])
+
+    [outcome] = run(eager, {"messages": FIRST}, ground=ground)
+    assert json.loads(outcome.trigger.model_dump_json())["passages"] == ["Can she borrow?"]
+
+
+def test_a_trigger_goes_out_when_retrieval_fails(eager):
+    [outcome] = run(eager, {"messages": FIRST}, ground=lambda *_: 1 / 0)
+    assert outcome.trigger.retrieval_error == "ZeroDivisionError"
+
+
+@pytest.mark.parametrize(
+    ("raw", "cause", "kept"),
+    [(b"{", "bad_json", True), (None, "tombstone", False), (b" " * 2_000_000, "too_large", False)],
+    ids=["json", "tombstone", "size"],
+)
+def test_a_bad_record_becomes_a_dead_letter(tiny_monitor, raw, cause, kept):
+    async def main():
+        async with Pipeline(tiny_monitor) as pipeline:
+            return await pipeline.process(raw, origin=Origin("in", 2, 9))
+
+    verdict, [letter] = asyncio.run(main())
+    assert (verdict.status, verdict.id, letter.id, letter.cause) == ("error", "in:2:9", "in:2:9", cause)
+    assert letter.origin == {"topic": "in", "partition": 2, "offset": 9}
+    assert b64decode(letter.original_base64) == raw if kept else letter.original_base64 is None
