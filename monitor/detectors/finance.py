@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 
+from monitor.detectors.claims import states_a_claim
 from monitor.detectors.head import at_end
 from monitor.encoder.encoder import Encoding
 from monitor.options import RagOptions
@@ -52,4 +53,7 @@ class FinanceDetector:
             and parts[answer].finance.share < self.threshold
         ):
             reasons.append("low_finance_share")
+        about_finance = asked_about_finance or parts[answer].finance.on_topic
+        if record.turns[answer].spoken and about_finance and states_a_claim(record.turns[answer].text):
+            reasons.append("checkable_claim")
         return Rag(triggered=bool(reasons), reasons=reasons)

@@ -1,7 +1,20 @@
 """The document index and retrieval. Chroma and the models load only once there is an index to use."""
 
-from monitor.grounding.grounder import Grounder
+from typing import TYPE_CHECKING, Any
+
 from monitor.grounding.options import IndexSettings
 from monitor.grounding.results import Grounding, Passage
 
+if TYPE_CHECKING:
+    from monitor.grounding.grounder import Grounder
+
 __all__ = ["Grounder", "Grounding", "IndexSettings", "Passage"]
+
+
+def __getattr__(name: str) -> Any:
+    # Every command imports the settings, and few need the rest.
+    if name == "Grounder":
+        from monitor.grounding.grounder import Grounder
+
+        return Grounder
+    raise AttributeError(name)

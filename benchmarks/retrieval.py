@@ -1,0 +1,79 @@
+"""How often retrieval finds the right passage, and how fast it indexes and answers.
+
+    python benchmarks/retrieval.py DOCUMENTS [--home DIR] [--set tune] [--rerank 0]
+
+docs/retrieval.md lists the documents. A passage is right if it comes from the question's `source` and matches
+its `evidence`, a regular expression. Tune on the set `tune`, never on `report`.
+"""
+
+import argparse
+import json
+import re
+import resource
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from monitor.grounding import Grounder, IndexSettings
+from monitor.grounding.indexing import update_index
+
+QUESTIONS = Path(__file__).with_name("retrieval_questions.jsonl")
+EXAMPLE = "What are the current SEC requirements for Form 8-K filing deadlines?"
+
+
+def measure_indexing(documents: Path, settings: IndexSettings, home: Path) -> None:
+    started = time.perf_counter()
+    report = update_index([documents], settings, home)
+    seconds = time.perf_counter() - started
+    print(f"index: {report.embedded} of {report.chunks} passages embedded in {seconds:.1f} s")
+    for path, cause in report.failed.items():
+        print(f"  failed: {path}: {cause}")
+
+
+def measure_queries(grounder: Grounder, questions: list[dict[str, str]]) -> None:
+    started = time.perf_counter()
+    if (first := grounder.warm()).retrieval != "ok":
+        raise SystemExit(first.retrieval_error)
+    print(f"first query, with loading: {time.perf_counter() - started:.1f} s")
+    places, seconds = [], []
+    for row in questions:
+        started = time.perf_counter()
+        passages = grounder.ground(row["question"]).passages
+        seconds.append(time.perf_counter() - started)
+        right = (
+            place
+            for place, each in enumerate(passages, 1)
+            if each.source == row["source"] and re.search(row["evidence"], " ".join(each.text.split()))
+        )
+        places.append(next(right, 0))
+        if not places[-1]:
+            print(f"  missed: {row['question']}")
+    print(f"right passage first: {places.count(1)} of {len(places)}")
+    print(f"right passage in the top five: {sum(map(bool, places))} of {len(places)}")
+    print(f"query: median {statistics.median(seconds) * 1000:.0f} ms, slowest {max(seconds) * 1000:.0f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("documents", type=Path)
+    parser.add_argument("--home", type=Path, help="keep the index here, to use it again")
+    parser.add_argument("--set", choices=["report", "tune"], default="report")
+    parser.add_argument("--rerank", type=int, default=IndexSettings().rerank)
+    arguments = parser.parse_args()
+    settings = IndexSettings(rerank=arguments.rerank)
+    questions = [json.loads(line) for line in QUESTIONS.read_text("utf-8").splitlines()]
+    with tempfile.TemporaryDirectory() as scratch:
+        home = arguments.home or Path(scratch)
+        measure_indexing(arguments.documents, settings, home)
+        grounder = Grounder(settings, home)
+        measure_queries(grounder, [row for row in questions if row["set"] == arguments.set])
+        for days in ("ten", "four"):
+            found = grounder.ground(EXAMPLE, f"A company must file within {days} business days.")
+            print(f"Form 8-K in {days} business days: unsupported {found.unsupported_figures}")
+        grounder.close()
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MiB")
+
+
+if __name__ == "__main__":
+    main()

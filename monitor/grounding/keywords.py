@@ -1,0 +1,36 @@
+"""BM25 search, which finds the form numbers and terms of art that an embedding blurs."""
+
+import re
+from collections.abc import Iterable
+
+import bm25s
+import Stemmer
+from bm25s.stopwords import STOPWORDS_EN_PLUS
+
+_WORD = re.compile(r"\d+(?:[.,]\d+)+|\d+-[a-z]\b|\w\w+")  # "8-K" and "1026.13" stay whole
+_COMMON = frozenset(STOPWORDS_EN_PLUS)
+
+
+class Keywords:
+    def __init__(self, texts: Iterable[tuple[str, str]]) -> None:
+        """From each chunk's id and text. The texts are not kept."""
+        self._stemmer = Stemmer.Stemmer("english")
+        self._ids: list[str] = []
+        self._numbers: dict[str, int] = {}
+        tokens = []
+        for chunk_id, text in texts:
+            self._ids.append(chunk_id)
+            tokens.append([self._numbers.setdefault(stem, len(self._numbers)) for stem in self._stems(text)])
+        self._bm25 = bm25s.BM25()
+        if self._numbers:
+            self._bm25.index((tokens, dict(self._numbers)), show_progress=False)
+
+    def search(self, query: str, count: int) -> list[str]:
+        """The best chunks' ids, best first."""
+        if not (tokens := [self._numbers[stem] for stem in self._stems(query) if stem in self._numbers]):
+            return []
+        scores = self._bm25.get_scores(tokens)
+        return [self._ids[index] for index in (-scores).argsort(kind="stable")[:count] if scores[index] > 0]
+
+    def _stems(self, text: str) -> list[str]:
+        return list(self._stemmer.stemWords([w for w in _WORD.findall(text.lower()) if w not in _COMMON]))

@@ -1,0 +1,42 @@
+"""What the collection holds, as both the writer and the reader must know it."""
+
+import re
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+from monitor.errors import MonitorError
+from monitor.grounding.models import Embedder
+from monitor.grounding.results import Passage
+
+FORMAT = 1
+
+
+def stamp(embedder: Embedder) -> dict[str, str | int]:
+    return {"format": FORMAT, "embedder": embedder.name, "fingerprint": embedder.fingerprint}
+
+
+def check_stamp(metadata: Mapping[str, Any] | None, embedder: Embedder) -> None:
+    if not metadata or "fingerprint" not in metadata:
+        raise MonitorError("this Chroma collection was not made by sae-monitor; set index.collection")
+    if metadata["format"] > FORMAT:
+        raise MonitorError(f"the index has format {metadata['format']}; upgrade sae-monitor to read it")
+    if metadata["fingerprint"] != embedder.fingerprint:
+        raise MonitorError(
+            f"the index was made with other weights ({metadata['embedder']}); "
+            "set index.embedder to that model, or run `sae-monitor index --rebuild`"
+        )
+
+
+def searchable(text: str, metadata: Mapping[str, Any]) -> str:
+    """A chunk seldom names its own subject, so it is searched with its file's name and headings."""
+    name = re.sub(r"_+", " ", PurePath(metadata["source"]).stem)
+    headings = metadata["headings"].split(" > ")
+    # The outermost names the document and the innermost the topic; more would crowd out the text.
+    return f"{' > '.join([name, headings[0], *headings[1:][-3:]])}\n{text}"
+
+
+def passage(score: float, text: str, metadata: Mapping[str, Any]) -> Passage:
+    page = f"page {metadata['page']}" if metadata["page"] else ""
+    section = ", ".join(filter(None, [metadata["headings"], page]))
+    return Passage(source=metadata["source"], section=section, text=text, score=round(score, 4))

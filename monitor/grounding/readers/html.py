@@ -1,0 +1,94 @@
+"""HTML, including filings whose headings are only bold text; and Markdown, by way of HTML."""
+
+import re
+import warnings
+from collections.abc import Iterator
+
+from bs4 import BeautifulSoup, UnusualUsageWarning
+from bs4.element import NavigableString, PageElement, PreformattedString, Tag
+from markdown_it import MarkdownIt
+
+from monitor.grounding.readers.blocks import LONGEST_HEADING, Block, styled_level, tidy
+
+_UNREAD = {"head", "script", "style", "template", "noscript", "nav", "svg", "ix:header"}
+_HEADINGS = {f"h{level}": level for level in range(1, 7)}
+_BLOCKS = {
+    "p", "div", "li", "dt", "dd", "table", "caption", "tr", "td", "th", "pre", "blockquote", "hr",
+    "section", "article", "header", "footer", "main", "aside", "summary", "figcaption", "body", *_HEADINGS,
+}  # fmt: skip
+_HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+_BOLD = re.compile(r"font-weight\s*:\s*(?:bold|[6-9]00)", re.IGNORECASE)
+_LONE_SIGN = re.compile(r"(?<=[$€£(]) \| | \|(?= [%)])")
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=\w+:).*?\n---[ \t]*\n", re.DOTALL)
+_LONGEST_ROW = 1000  # characters; a longer one lays out the page and holds no data
+
+
+def read_markdown(data: bytes) -> Iterator[Block]:
+    text = _FRONT_MATTER.sub("", "\n".join(data.decode("utf-8-sig").splitlines()))
+    return read_html(MarkdownIt().enable("table").render(text))
+
+
+def read_html(data: bytes | str) -> Iterator[Block]:
+    with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
+        soup = BeautifulSoup(data, "lxml")
+    for tag in soup.find_all(lambda tag: tag.name in _UNREAD or bool(_HIDDEN.search(_style(tag)))):
+        tag.extract()
+    return _blocks(soup, tables=True)
+
+
+def _blocks(root: Tag, tables: bool) -> Iterator[Block]:
+    """A stack and no recursion, since unclosed tags can nest thousands deep."""
+    run: list[tuple[str, bool]] = []  # the open paragraph's strings, and whether each is bold
+    stack: list[tuple[PageElement | None, bool]] = [(child, False) for child in reversed(root.contents)]
+    while stack:
+        node, bold = stack.pop()
+        if isinstance(node, NavigableString):
+            run += [] if isinstance(node, PreformattedString) else [(node, bold)]
+            continue
+        if not isinstance(node, Tag) or node.name in _BLOCKS:
+            yield from _paragraph(run)
+            run = []
+        if not isinstance(node, Tag):
+            continue
+        if node.name == "br":
+            run.append((" ", bold))
+        elif tables and node.name in _HEADINGS and len(text := _text(node)) <= LONGEST_HEADING:
+            yield from [Block(text, _HEADINGS[node.name])] if text else []
+        elif tables and node.name == "table" and (rows := _rows(node)):
+            yield from rows
+        else:
+            bold = bold or node.name in ("b", "strong") or bool(_BOLD.search(_style(node)))
+            stack += [(None, bold)] if node.name in _BLOCKS else []  # marks the block's end
+            stack += [(child, bold) for child in reversed(node.contents)]
+    yield from _paragraph(run)
+
+
+def _paragraph(run: list[tuple[str, bool]]) -> Iterator[Block]:
+    if text := tidy("".join(string for string, _ in run)):
+        yield Block(text, styled_level(text) if all(bold for string, bold in run if string.strip()) else 0)
+
+
+def _rows(table: Tag) -> list[Block]:
+    """A table of data, a row to a line; nothing for a table that only lays out the page."""
+    if table.find(["table", *_HEADINGS]):
+        return []
+    parts = table.find_all(["caption", "tr"])
+    cells = [[_text(cell) for cell in part.find_all(["td", "th"]) or [part]] for part in parts]
+    lines = [_LONE_SIGN.sub("", " | ".join(filter(None, row))) for row in cells if any(row)]
+    if not lines or max(map(len, lines)) > _LONGEST_ROW:
+        return []
+    if len(lines) == 1:
+        text = lines[0].replace(" | ", " ")
+        return [Block(text, styled_level(text) if all(b.level for b in _blocks(table, False)) else 0)]
+    # Column names end with the first line that has several cells.
+    names = next((index for index, line in enumerate(lines[:3]) if " | " in line), 0) + 1
+    header = "\n".join(lines[:names])
+    return [Block(line, header=header if index >= names else "") for index, line in enumerate(lines)]
+
+
+def _text(tag: Tag) -> str:
+    return " ".join(block.text for block in _blocks(tag, tables=False))
+
+
+def _style(tag: Tag) -> str:
+    return str(tag.get("style", ""))

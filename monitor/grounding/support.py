@@ -1,0 +1,30 @@
+"""Which of an answer's figures do the passages not state?"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from monitor.detectors.claims import Figure, figures, table_figures
+from monitor.grounding.results import Passage
+from monitor.text.masking import mask
+
+MOST = 100  # figures listed, so that a trigger fits in a Kafka message
+
+
+def unsupported_figures(answer: str, passages: Sequence[Passage]) -> list[str]:
+    """In the answer's own words, masked, once each. Value and unit are compared, and nothing else."""
+    stated: dict[str, list[Figure]] = defaultdict(list)
+    for passage in passages:
+        text = f"{passage.section}\n{passage.text}"
+        for figure in (*figures(text), *table_figures(text)):
+            stated[figure.unit].append(figure)
+    listed: dict[str, None] = {}
+    seen = set()
+    for figure in figures(answer):
+        if (key := figure._replace(span=(0, 0))) in seen:
+            continue
+        seen.add(key)
+        if not any(map(figure.agrees_with, stated[figure.unit])):
+            listed[" ".join(mask(answer, *figure.span).replace("*", "").split())] = None
+            if len(listed) == MOST:
+                break
+    return list(listed)

@@ -1,0 +1,127 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from monitor.errors import MonitorError
+from monitor.grounding.chunking import LONGEST, chunks
+from monitor.grounding.readers import READERS, read_blocks
+from monitor.grounding.readers.blocks import Block
+
+
+def read(text, suffix, encoding="utf-8"):
+    return [(chunk.headings, chunk.text) for chunk in chunks(read_blocks(text.encode(encoding), suffix))]
+
+
+@pytest.mark.parametrize(("ending", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r", "utf-8")])
+def test_markdown_keeps_its_headings(ending, encoding):
+    text = "---\nlayout: page\n---\n# Fees\n## Wires\nA wire costs\n**€25**.\n\n## Checks\n- Free\n- Fast\n"
+    assert read(text.replace("\n", ending), ".md", encoding) == [
+        ("Fees > Wires", "A wire costs €25."),
+        ("Fees > Checks", "Free\nFast"),
+    ]
+
+
+def test_a_filing_gets_sections_from_bold_lines_and_hides_its_xbrl():
+    page = """<html><head><title>x</title><script>var a</script></head><body>
+    <div style="display:none"><ix:header>dei:Secret</ix:header></div><!-- made by a program -->
+    <table><tr><td><b>Item 7.</b></td><td><b>Results</b></td></tr></table>
+    <div><span style="font-weight:700">Sales</span></div>
+    <div>Sales <b>rose</b> by <ix:nonFraction>2</ix:nonFraction>%.</div>
+    <table><tr><td></td><td>2024</td><td>2023</td></tr>
+    <tr><td>Total</td><td>$</td><td>391</td><td>$</td><td>383</td></tr></table></body></html>"""
+    assert read(page, ".htm") == [
+        ("Item 7. Results > Sales", "Sales rose by 2%.\n2024 | 2023\nTotal | $391 | $383")
+    ]
+
+
+@pytest.mark.parametrize(("meta", "encoding"), [("", "utf-8"), ('<meta charset="windows-1252">', "cp1252")])
+def test_html_is_read_in_its_encoding(meta, encoding):
+    assert read(f"{meta}<p>The café’s fee is €5.</p>", ".html", encoding) == [("", "The café’s fee is €5.")]
+
+
+def test_every_chunk_of_a_long_table_names_the_columns():
+    rows = "".join(f"| Service {n} | ${n} |\n" for n in range(200))
+    found = read(f"| Service | Fee |\n|---|---|\n{rows}", ".md")
+    assert len(found) > 2
+    assert all(text.startswith("Service | Fee\nService ") for _, text in found)
+
+
+def test_unclosed_tags_lose_nothing():
+    assert "the end" in read("<div><font>word " * 2000 + "the end", ".html")[-1][1]
+
+
+def test_the_cfr_is_cited_by_section_and_paragraph():
+    xml = """<CFRGRANULE><FDSYS><VOL>8</VOL></FDSYS><PART><HD SOURCE="HED">PART 9</HD>
+    <CONTENTS><SECTNO>9.6</SECTNO><SUBJECT>Liability.</SUBJECT></CONTENTS>
+    <SUBPART><HD SOURCE="HED">Subpart A</HD><SECTION><SECTNO>§ 9.6</SECTNO><SUBJECT>Liability.</SUBJECT>
+    <P>(b) <E T="03">Limits.</E> At most <PRTPAGE P="2"/>$50.</P><P>(i) <E>Cards.</E> Also cards.</P>
+    <P>(c) Notice is free.</P></SECTION>
+    <APPENDIX><HD SOURCE="HED">Appendix A</HD><P>A form.</P></APPENDIX></SUBPART></PART></CFRGRANULE>"""
+    assert read(xml, ".xml") == [
+        (
+            "PART 9 > Subpart A > § 9.6 Liability. > (b) Limits",
+            "(b) Limits. At most $50.\n(i) Cards. Also cards.",
+        ),
+        ("PART 9 > Subpart A > § 9.6 Liability.", "(c) Notice is free."),
+        ("PART 9 > Appendix A", "A form."),
+    ]
+
+
+def test_other_xml_is_cited_by_its_titles():
+    xml = "<doc xmlns='urn:x'><part><title>Wires</title><para>Cost <b>$25</b>.</para></part><para>End.</para></doc>"
+    assert read(xml, ".xml") == [("Wires", "Cost $25."), ("", "End.")]
+
+
+def test_xml_cannot_pull_in_another_file(tmp_path):
+    (other := tmp_path / "other").write_text("private")
+    with pytest.raises(MonitorError, match="not well formed"):
+        read(f'<!DOCTYPE a [<!ENTITY x SYSTEM "{other.as_uri()}">]><a>&x;</a>', ".xml")
+
+
+def test_a_pdf_gives_headings_pages_and_plain_letters(tmp_path, make_pdf):
+    first = [("Item 1 Deadlines", True), ("A report is \ufb01led on time.", False)]
+    path = make_pdf(tmp_path / "a.pdf", first, [("Item 2 Fees", True), ("There are none.", False)])
+    assert list(chunks(read_blocks(path.read_bytes(), ".PDF"))) == [
+        ("Item 1 Deadlines", "A report is filed on time.", 1),
+        ("Item 2 Fees", "There are none.", 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("data", "suffix", "cause"),
+    [
+        (b"caf\xe9", ".txt", "byte 3 is not UTF-8"),
+        (b"<a>\n<b>", ".xml", "line 2"),
+        (b"%PDF-1.4 and no more", ".pdf", "damaged"),
+        ("fees".encode("utf-16-le"), ".txt", "not UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", ".html", "binary"),
+    ],
+)
+def test_an_unreadable_file_names_the_cause(data, suffix, cause):
+    with pytest.raises(MonitorError, match=cause):
+        read_blocks(data, suffix)
+
+
+def test_terminal_escapes_are_dropped():
+    assert read("a\x1b[31mb\x9b", ".txt") == [("", "a[31mb")]
+
+
+@given(st.binary(max_size=200), st.sampled_from(sorted(READERS)))
+def test_any_bytes_give_chunks_or_a_clear_error(data, suffix):
+    try:
+        blocks = read_blocks(data, suffix)
+    except MonitorError:
+        return
+    assert all(chunk.text for chunk in chunks(blocks))
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 600), st.sampled_from([" ", ". "])), max_size=8))
+def test_chunking_loses_no_word_and_keeps_the_limit(shapes):
+    blocks = [
+        Block(gap.join(f"Word{i}x{n}" for n in range(words % 4 if level else words)), level)
+        for i, (level, words, gap) in enumerate(shapes)
+    ]
+    found = list(chunks(blocks))
+    assert all(0 < len(chunk.text) <= LONGEST for chunk in found)
+    kept = {word for chunk in found for word in f"{chunk.headings} {chunk.text}".split()}
+    assert kept >= {word for block in blocks for word in block.text.split()}
