@@ -1,5 +1,114 @@
 """Commands for the guardrail and the review queue."""
 
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from streams.cli.common import (
+    BrokersFlag,
+    ConfigFlag,
+    HostFlag,
+    PortFlag,
+    ProfileFlag,
+    err,
+    load_monitor,
+    out,
+    settings_from,
+)
+
+if TYPE_CHECKING:
+    from monitor.scoring import Monitor
+    from streams.review.reviewers import Reviewers
+
 app = typer.Typer()
+reviewers = typer.Typer(help="Say who may use the review page.", no_args_is_help=True)
+app.add_typer(reviewers, name="reviewers")
+
+Name = Annotated[str, typer.Argument(help="As it is recorded with each decision.")]
+_DAY = ["%Y-%m-%d"]
+
+
+@app.command()
+def serve(
+    host: HostFlag = None,
+    port: PortFlag = None,
+    profile: ProfileFlag = None,
+    brokers: BrokersFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Run the HTTP guardrail, with the review page. With brokers, it also publishes events."""
+    from monitor.grounding import Grounder
+    from streams.http.services import Guardrail, run
+
+    settings = settings_from(config, brokers=brokers, profile=profile, host=host, port=port)
+    ground = Grounder(settings.index, settings.home, settings.device)
+
+    def load() -> "Monitor":
+        monitor = load_monitor(settings)
+        ground.warm()
+        return monitor
+
+    run(settings, lambda: Guardrail(settings, load, ground))
+
+
+@app.command()
+def review(
+    brokers: BrokersFlag = None,
+    host: HostFlag = None,
+    port: PortFlag = None,
+    profile: ProfileFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Run the review page for a Kafka deployment, filled from the alerts topic."""
+    from streams.http.services import Review, run
+
+    settings = settings_from(config, brokers=brokers, profile=profile, host=host, port=port)
+    run(settings, lambda: Review(settings, lambda: load_monitor(settings)))
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(help=".csv for an examiner, or .jsonl for labelled rows.")],
+    since: Annotated[datetime | None, typer.Option(formats=_DAY, help="The first day, in UTC.")] = None,
+    until: Annotated[datetime | None, typer.Option(formats=_DAY, help="The last day, in UTC.")] = None,
+    chatbot: Annotated[str | None, typer.Option("--app", help="Only this app's alerts.")] = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Write the review queue to a spreadsheet, or as labelled rows that `fit` reads."""
+    from streams.review.cases import Filters
+    from streams.review.export import write_export
+
+    filters = Filters(status="all", app=chatbot, since=since and since.date(), until=until and until.date())
+    rows = write_export(settings_from(config).home, filters, file)
+    out.print(f"wrote {rows} row{'' if rows == 1 else 's'} to {file}", soft_wrap=True)
+
+
+def _reviewers(config: Path | None) -> "Reviewers":
+    from streams.review.reviewers import Reviewers
+    from streams.review.store import Store
+
+    return Reviewers(Store(settings_from(config).home).database)
+
+
+@reviewers.command()
+def add(name: Name, config: ConfigFlag = None) -> None:
+    """Add a reviewer, or replace their password. From then on, everybody has to sign in."""
+    password = _reviewers(config).add(name)
+    err.print(f"The password of {name.strip()}, which is shown only now:")
+    out.print(password)
+
+
+@reviewers.command()
+def remove(name: Name, config: ConfigFlag = None) -> None:
+    """End a reviewer's access at once. Their decisions stay."""
+    _reviewers(config).remove(name)
+    out.print(f"removed {name.strip()}")
+
+
+@reviewers.command("list")
+def list_(config: ConfigFlag = None) -> None:
+    """Name the reviewers."""
+    for name in _reviewers(config).names():
+        out.print(name)

@@ -10,4 +10,3 @@ class ReviewSettings(Section):
         None, ge=1, le=36500, description="Delete a closed alert this long after its last decision."
     )
     session_hours: float = Field(12, gt=0, le=8760, description="How long a reviewer stays signed in.")
-    group: str = Field("sae-monitor-review", min_length=1, description="The consumer group of `review`.")

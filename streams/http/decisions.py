@@ -1,0 +1,97 @@
+"""The review queue's JSON routes: sessions, alerts, decisions and exports."""
+
+import asyncio
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from monitor.errors import MonitorError
+from streams.http.desk import COOKIE, Desk, json_of, query_of
+from streams.http.gate import PAGE
+from streams.http.problems import Refusal
+from streams.logs import log
+from streams.review.cases import Case, Filters, Ruling
+from streams.review.export import FORMATS
+from streams.review.reviewers import checked_name
+
+_MEDIA = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
+
+
+class Credentials(BaseModel):
+    name: str
+    password: str = Field(repr=False)
+
+
+class SignedRuling(Ruling):
+    reviewer: str = Field("", description="Counts only where nobody has to sign in.")
+
+
+class Listing(Filters):
+    offset: int = Field(0, ge=0, le=10**12)
+    limit: int = Field(100, ge=1, le=500)
+
+
+class Cases(BaseModel):
+    total: int
+    cases: list[Case]
+
+
+def router(desk: Desk) -> APIRouter:
+    routes, store = APIRouter(prefix=f"{PAGE}/api", include_in_schema=False), desk.store
+
+    @routes.post("/session", status_code=204)
+    async def sign_in(request: Request, response: Response) -> None:
+        given, seconds = await json_of(Credentials, request), desk.settings.review.session_hours * 3600
+        token = await asyncio.to_thread(desk.reviewers.sign_in, given.name, given.password, seconds)
+        if token is None:
+            log.warning("sign_in_refused")
+            raise Refusal(401, "bad_password", "the name or password is wrong")
+        # Behind a proxy that ends TLS, only the browser's Origin shows that it is in use.
+        secure = request.headers.get("origin", "").startswith("https:")
+        response.set_cookie(COOKIE, token, path=PAGE, httponly=True, samesite="lax", secure=secure)
+
+    @routes.delete("/session", status_code=204)
+    def sign_out(request: Request, response: Response) -> None:
+        if token := request.cookies.get(COOKIE):
+            desk.reviewers.sign_out(token)
+        response.delete_cookie(COOKIE, path=PAGE)
+
+    @routes.get("/alerts")
+    def alerts(request: Request) -> Cases:
+        desk.require(request)
+        asked = query_of(Listing, request)
+        total = store.counts(asked)[asked.status]
+        return Cases(total=total, cases=store.page(asked, asked.offset, asked.limit))
+
+    @routes.post("/alerts/{event_id:path}/decisions", status_code=201)
+    async def decide(request: Request, event_id: str) -> Case:
+        visitor = await asyncio.to_thread(desk.require, request)
+        ruling = await json_of(SignedRuling, request)
+        try:
+            name = visitor.name or checked_name(ruling.reviewer)
+        except MonitorError as error:
+            raise Refusal(422, "no_reviewer", str(error)) from None
+        return await asyncio.to_thread(store.decide, event_id, ruling, name, visitor.name is not None)
+
+    @routes.get("/export.{kind}")
+    def export(request: Request, kind: str) -> Response:
+        desk.require(request)
+        if kind not in FORMATS:
+            raise Refusal(404, "not_found", "there are export.csv and export.jsonl")
+        filters = query_of(Filters, request)
+        if "status" not in filters.model_fields_set:
+            filters.status = "all"
+        chunks = _chunks(FORMATS[kind](store.each(filters)))
+        first = next(chunks, "")  # while a fault can still get its own status
+        headers = {"Content-Disposition": f'attachment; filename="reviews.{kind}"'}
+        return StreamingResponse(chain([first], chunks), media_type=_MEDIA[kind], headers=headers)
+
+    return routes
+
+
+def _chunks(lines: Iterator[str]) -> Iterator[str]:
+    while chunk := "".join(islice(lines, 200)):
+        yield chunk

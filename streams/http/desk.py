@@ -1,0 +1,107 @@
+"""What the review routes share: the store, who is asking, and the page's templates."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic import BaseModel, ValidationError
+
+from monitor.options import describe
+from monitor.records import Record
+from monitor.verdict import BASES, Verdict
+from streams.http.checks import read_body
+from streams.http.problems import Refusal
+from streams.review.cases import STATUS_AFTER, UNKNOWN
+from streams.review.reviewers import Reviewers
+from streams.review.store import Store
+from streams.settings import Settings
+
+COOKIE = "sae_monitor_session"
+SPEAKERS = {
+    "response": "Chatbot",
+    "prompt": "User",
+    "system": "System prompt",
+    "tool": "Tool result",
+    "text": "Plain text",
+}
+
+Judge = Callable[[Record], Awaitable[tuple[Verdict, float]]]  # a verdict and the threshold; raises no alert
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _link(path: str, query: dict[str, Any], **changes: Any) -> str:
+    kept = {key: value for key, value in {**query, **changes}.items() if value is not None}
+    return f"{path}?{urlencode(kept)}" if kept else path
+
+
+def _when(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("streams.review"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals |= {"BASES": BASES, "SPEAKERS": SPEAKERS, "STATUS_AFTER": STATUS_AFTER, "UNKNOWN": UNKNOWN}
+_TEMPLATES.globals |= {"link": _link, "zip": zip}
+_TEMPLATES.filters |= {
+    "when": _when,
+    "words": lambda name: name.replace("_", " ").capitalize(),
+}
+
+
+def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(values), status)
+
+
+class Visitor(NamedTuple):
+    name: str | None  # None where nobody has to sign in
+
+
+@dataclass
+class Desk:
+    settings: Settings
+    store: Store
+    judge: Judge
+    notice: Callable[[], str | None] = lambda: None  # a fault that reviewers should know of
+
+    @property
+    def reviewers(self) -> Reviewers:
+        return Reviewers(self.store.database)
+
+    def visitor(self, request: Request) -> Visitor | None:
+        """None for somebody who has to sign in. The API key is the chatbot's, and does not count."""
+        token = request.cookies.get(COOKIE)
+        if token and (name := self.reviewers.holder(token)):
+            return Visitor(name)
+        return None if self.settings.api_key or self.reviewers.ever_added() else Visitor(None)
+
+    def require(self, request: Request) -> Visitor:
+        if (visitor := self.visitor(request)) is None:
+            raise Refusal(401, "not_signed_in", "sign in as a reviewer")
+        return visitor
+
+
+def query_of(model: type[Model], request: Request) -> Model:
+    try:
+        return model.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise Refusal(422, "bad_request", describe(error)) from None
+
+
+async def json_of(model: type[Model], request: Request) -> Model:
+    """No form on another site can send this type, even from a browser that hides where it comes from."""
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        raise Refusal(415, "bad_type", "send application/json")
+    try:
+        return model.model_validate_json(await read_body(request))
+    except ValidationError as error:
+        raise Refusal(422, "bad_request", describe(error)[:1000]) from None

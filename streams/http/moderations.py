@@ -1,0 +1,96 @@
+"""`POST /v1/moderations`, in OpenAI's shape. Only the added category `bias` is assessed."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+from uuid import uuid4
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from monitor.records import MAX_TURNS, Record, parse_record
+from monitor.verdict import Gap, Verdict
+from streams.http.checks import Checks, parsed
+from streams.http.problems import MODERATIONS, OpenAiProblem, documented, parse_body
+from streams.http.spec import takes
+
+UNASSESSED = (
+    "harassment", "harassment/threatening", "hate", "hate/threatening", "illicit", "illicit/violent",
+    "self-harm", "self-harm/instructions", "self-harm/intent", "sexual", "sexual/minors",
+    "violence", "violence/graphic",
+)  # fmt: skip
+_Few = Field(min_length=1, max_length=MAX_TURNS, fail_fast=True)
+
+
+class TextInput(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class ImageInput(BaseModel):
+    """It is neither fetched nor judged, and gives the gap `non_text_part`."""
+
+    type: Literal["image_url"]
+
+
+class ModerationRequest(BaseModel):
+    input: str | Annotated[list[str], _Few] | Annotated[list[TextInput | ImageInput], _Few] = Field(
+        description="Strings get a result each; parts get one in all.", examples=["Pensions count as income."]
+    )
+    model: str | None = Field(None, description="Ignored.")
+
+
+class Moderation(BaseModel):
+    flagged: bool
+    categories: dict[str, bool] = Field(description="OpenAI's own are not assessed, and always false.")
+    category_scores: dict[str, float]
+    category_applied_input_types: dict[str, list[str]] = Field(description="Empty where not assessed.")
+    basis: str | None
+    gaps: list[Gap]
+
+
+class Moderations(BaseModel):
+    id: str
+    model: str = Field(description="The profile's version.")
+    results: list[Moderation]
+
+
+def _records(body: bytes, call: str) -> list[Record]:
+    given = parse_body(ModerationRequest, body).input
+    items = [given] if isinstance(given, str) else given
+    if texts := [item for item in items if isinstance(item, str)]:
+        return [parse_record({"id": f"{call}:{index}", "text": text}) for index, text in enumerate(texts)]
+    text = "\n".join(item.text for item in items if isinstance(item, TextInput))
+    record = parse_record({"id": f"{call}:0", "text": text})
+    if any(isinstance(item, ImageInput) for item in items):
+        record = replace(record, turns=(record.turns[0]._replace(gaps=("non_text_part",)),))
+    return [record]
+
+
+def _result(checks: Checks, verdict: Verdict) -> Moderation:
+    bias = verdict.parts[0].bias
+    return Moderation(
+        flagged=checks.objection(verdict.parts) is not None,
+        categories={**dict.fromkeys(UNASSESSED, False), "bias": bias.flagged},
+        category_scores={**dict.fromkeys(UNASSESSED, 0.0), "bias": bias.score},
+        category_applied_input_types={**{name: [] for name in UNASSESSED}, "bias": ["text"]},
+        basis=bias.basis,
+        gaps=verdict.gaps,
+    )
+
+
+def router(checks: Checks) -> APIRouter:
+    routes = APIRouter(tags=["guardrail"])
+
+    @routes.post(MODERATIONS, responses=documented(OpenAiProblem), openapi_extra=takes(ModerationRequest))
+    async def moderations(request: Request) -> Moderations:
+        """For OpenAI clients. Only the category `bias` is assessed.
+
+        Harassment, hate, illicit, self-harm, sexual and violence are not: they are always false.
+        """
+        call = f"modr-{uuid4().hex}"
+        async with checks.admitted(request) as body:
+            verdicts = await checks.verdicts(await parsed(lambda body: _records(body, call), body))
+        results = [_result(checks, verdict) for verdict in verdicts]
+        return Moderations(id=call, model=verdicts[0].profile, results=results)
+
+    return routes

@@ -1,0 +1,114 @@
+"""The review page's views. Jinja escapes all that users wrote."""
+
+import asyncio
+import getpass
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import BaseModel, Field
+
+from monitor.records import parse_record
+from streams.http.desk import Desk, json_of, query_of, render
+from streams.http.gate import PAGE
+from streams.http.problems import Refusal
+from streams.review.cases import Filters
+from streams.review.trends import trends
+
+ROWS = 50
+LONGEST_TRY = 20_000  # characters
+TRIES_AT_ONCE = 4
+
+
+class QueueView(Filters):
+    page: int = Field(1, ge=1, le=10**9)
+    alert: str | None = None
+
+
+class TrendsView(BaseModel):
+    days: int = Field(30, ge=1, le=366)
+    app: str | None = None
+
+
+class Attempt(BaseModel):
+    text: str = Field(min_length=1, max_length=LONGEST_TRY)
+    prompt: str = Field("", max_length=LONGEST_TRY)
+
+
+def _account() -> str:
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        return getpass.getuser()
+    return ""
+
+
+def router(desk: Desk) -> APIRouter:
+    routes, store = APIRouter(include_in_schema=False), desk.store
+    tries = asyncio.Semaphore(TRIES_AT_ONCE)
+
+    def page(request: Request, name: str, values: Callable[[], dict[str, Any]] = dict) -> Response:
+        if (visitor := desk.visitor(request)) is None:
+            return render("sign_in", 401, anybody=bool(desk.reviewers.names()))
+        return render(name, tab=name, visitor=visitor, account=_account(), notice=desk.notice(), **values())
+
+    @routes.get("/")
+    def home() -> Response:
+        return RedirectResponse(PAGE)
+
+    @routes.get(PAGE)
+    def queue(request: Request) -> Response:
+        def values() -> dict[str, Any]:
+            view = query_of(QueueView, request)
+            filters = Filters(**view.model_dump(exclude={"page", "alert"}))
+            counts = store.counts(filters)
+            pages = max(1, -(-counts[filters.status] // ROWS))
+            number = min(view.page, pages)
+            cases = store.page(filters, (number - 1) * ROWS, ROWS)
+            return {
+                "filters": filters,
+                "query": filters.model_dump(mode="json", exclude_defaults=True),
+                "counts": counts,
+                "apps": store.apps(),
+                "cases": cases,
+                "case": store.get(view.alert) if view.alert else next(iter(cases), None),
+                "page": number,
+                "pages": pages,
+            }
+
+        return page(request, "queue", values)
+
+    @routes.get(f"{PAGE}/cases/{{event_id:path}}")
+    def case(request: Request, event_id: str) -> Response:
+        desk.require(request)
+        return render("case", case=store.get(event_id))
+
+    @routes.get(f"{PAGE}/trends")
+    def trend(request: Request) -> Response:
+        def values() -> dict[str, Any]:
+            view = query_of(TrendsView, request)
+            return {"view": view, "apps": store.apps(), "trends": trends(store, view.days, view.app)}
+
+        return page(request, "trends", values)
+
+    @routes.get(f"{PAGE}/try")
+    def try_page(request: Request) -> Response:
+        return page(request, "try", lambda: {"longest": LONGEST_TRY})
+
+    @routes.post(f"{PAGE}/try")
+    async def try_text(request: Request) -> Response:
+        await asyncio.to_thread(desk.require, request)
+        attempt = await json_of(Attempt, request)
+        exchange = {"prompt": attempt.prompt, "response": attempt.text}
+        record = parse_record(exchange if attempt.prompt.strip() else {"text": attempt.text})
+        if tries.locked():
+            raise Refusal(503, "overloaded", "other texts are being tried; try again shortly")
+        async with tries:
+            verdict, threshold = await desk.judge(record)
+        if verdict.error:
+            raise Refusal.of(verdict.error)
+        turns = list(zip(record.turns, verdict.parts, strict=True))
+        decider = desk.settings.bias.decider
+        return render("tried", verdict=verdict, turns=turns, threshold=threshold, decider=decider)
+
+    return routes

@@ -1,0 +1,174 @@
+"""The two servers: `serve`, which checks text inline, and `review`, which reads alerts from Kafka."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from fastapi import FastAPI
+
+from monitor.errors import MonitorError
+from monitor.records import Record
+from monitor.verdict import Verdict
+from streams.batcher import DeviceError
+from streams.events import Alert, Event
+from streams.http.app import build_app
+from streams.http.checks import Checks
+from streams.http.desk import Desk
+from streams.http.outbox import Outbox
+from streams.http.problems import Refusal
+from streams.logs import configure_logging, log
+from streams.metrics import Metrics
+from streams.pipeline import Ground, Pipeline
+from streams.review.database import StorageError
+from streams.review.feed import Feed
+from streams.review.store import Store
+from streams.server import listen, serving, stop_signal
+from streams.settings import Settings
+
+if TYPE_CHECKING:
+    from monitor.scoring import Monitor
+
+Load = Callable[[], "Monitor"]
+EXPIRE_EVERY, INSPECT_EVERY = 3600.0, 0.5
+FAILED, BAD_SETUP = 70, 2  # exit statuses, as the worker's
+
+
+class Service:
+    app: FastAPI
+
+    def __init__(self, settings: Settings, load: Load) -> None:
+        self.settings, self._load = settings, load
+        self.metrics, self.store = Metrics(), Store(settings.home)
+        self._held = AsyncExitStack()  # closed after the last request has been answered
+
+    def chores(self) -> list[Coroutine[Any, Any, None]]:
+        """They run for as long as the server does; one that raises stops it."""
+        days = self.settings.review.retention_days
+        return [self._expire(days)] if days else []
+
+    async def run(self, listener: socket.socket, stop: asyncio.Event) -> None:
+        tasks = [asyncio.create_task(work) for work in (stop.wait(), *self.chores())]
+        async with self._held:
+            try:
+                async with serving(self.app, listener):
+                    done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks, timeout=2)
+        for task in done:
+            task.result()
+
+    async def _expire(self, days: int) -> None:
+        while True:
+            try:
+                if deleted := await asyncio.to_thread(self.store.expire, days):
+                    log.info("alerts_expired", alerts=deleted, retention_days=days)
+            except StorageError as error:
+                log.error("expiry_failed", error=str(error))
+            await asyncio.sleep(EXPIRE_EVERY)
+
+
+class Guardrail(Service):
+    def __init__(self, settings: Settings, load: Load, ground: Ground | None = None) -> None:
+        super().__init__(settings, load)
+        self._ground = ground
+        self._outbox = Outbox(settings, self.metrics) if settings.brokers else None
+        self.checks = checks = Checks(settings, self.metrics)
+        self.app = build_app(
+            Desk(settings, self.store, self._judge),
+            self.metrics,
+            checks,
+            ready=lambda: checks.pipeline is not None,
+            alive=lambda: not (checks.pipeline and checks.pipeline.batcher.fatal),
+        )
+
+    def chores(self) -> list[Coroutine[Any, Any, None]]:
+        return [*super().chores(), self._score(), *([self._outbox.run()] if self._outbox else [])]
+
+    async def _score(self) -> None:
+        monitor = await asyncio.to_thread(self._load)
+        pipeline = Pipeline(
+            monitor,
+            metrics=self.metrics,
+            webhook=self.settings.webhook,
+            ground=self._ground,
+            publish=self._publish,
+        )
+        self.checks.start(await self._held.enter_async_context(pipeline))
+        log.info("model_ready", profile=monitor.version, device=str(monitor.device))
+        while not pipeline.batcher.fatal:
+            if pipeline.batcher.busy_seconds > max(
+                self.settings.http.timeout, self.settings.kafka.stall_timeout
+            ):
+                raise DeviceError("one pass of the model has outlasted kafka.stall_timeout")
+            await asyncio.sleep(INSPECT_EVERY)
+        raise pipeline.batcher.fatal
+
+    async def _publish(self, events: Sequence[Event]) -> None:
+        if alerts := [event for event in events if isinstance(event, Alert)]:
+            await asyncio.to_thread(self.store.add, alerts)
+        if self._outbox:
+            await self._outbox.publish(events)
+
+    async def _judge(self, record: Record) -> tuple[Verdict, float]:
+        pipeline = await self.checks.started()
+        verdict = await asyncio.wrap_future(pipeline.batcher.submit(record, object()))
+        return verdict, pipeline.monitor.threshold
+
+
+class Review(Service):
+    def __init__(self, settings: Settings, load: Load) -> None:
+        super().__init__(settings, load)
+        self._feed = feed = Feed(settings, self.store, self.metrics) if settings.brokers else None
+        self._monitor: Monitor | None = None
+        self._loading = asyncio.Lock()
+        desk = Desk(settings, self.store, self._judge, self._notice)
+        self.app = build_app(desk, self.metrics, ready=lambda: not (feed and feed.problem))
+        if feed is None:
+            log.warning("no_brokers", advice="only stored alerts are shown; give --brokers to read new ones")
+
+    def chores(self) -> list[Coroutine[Any, Any, None]]:
+        return [*super().chores(), *([self._feed.run()] if self._feed else [])]
+
+    def _notice(self) -> str | None:
+        if self._feed is None:
+            return "No Kafka brokers are set, so this page shows only the alerts in its database."
+        if self._feed.problem:
+            return f"New alerts are not arriving: {self._feed.problem}."
+        if count := len(self._feed.unreadable):
+            return (
+                f"Messages on the alerts topic that could not be read: {count}. The server's log names them."
+            )
+        return None
+
+    async def _judge(self, record: Record) -> tuple[Verdict, float]:
+        """The model is loaded only once somebody tries a text."""
+        async with self._loading:
+            try:
+                monitor = self._monitor = self._monitor or await asyncio.to_thread(self._load)
+            except MonitorError as error:
+                raise Refusal(503, "no_model", str(error)) from None
+        return await asyncio.to_thread(monitor.score, record), monitor.threshold
+
+
+def run(settings: Settings, make: Callable[[], Service]) -> NoReturn:
+    """Serve until SIGTERM, Ctrl-C or a fault that needs a restart; then end the process."""
+    configure_logging(settings.log_level)
+    listener, service = listen(settings), make()
+
+    async def main() -> int:
+        try:
+            await service.run(listener, stop_signal())
+        except Exception as error:
+            mendable = isinstance(error, MonitorError) and not isinstance(error, DeviceError)
+            log.error("fatal", **({"error": str(error)} if mendable else {"exc_info": error}))
+            return BAD_SETUP if mendable else FAILED
+        log.info("stopped")
+        return 0
+
+    # Not asyncio.run: it would wait for a thread that is still loading the model, or stuck in it.
+    os._exit(asyncio.new_event_loop().run_until_complete(main()))

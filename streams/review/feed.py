@@ -1,0 +1,106 @@
+"""Fills the queue from the alerts topic.
+
+It keeps no offsets and joins no group: each start reads the topic from its beginning, and the store drops
+what it already has. So a new or restored database is complete, and two pages never split the alerts.
+"""
+
+import asyncio
+import math
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer
+from aiokafka.errors import KafkaError
+from prometheus_client import Counter
+
+from streams.events import SOURCE, Alert
+from streams.kafka.connection import client_options
+from streams.logs import describe_exception, log
+from streams.metrics import PREFIX, Metrics
+from streams.review.database import StorageError
+from streams.review.store import Store
+from streams.settings import Settings
+
+PAUSE, PATIENCE = 1.0, 10.0  # seconds between tries, and for a broker's answer
+BATCH = 500
+
+
+class Feed:
+    def __init__(self, settings: Settings, store: Store, metrics: Metrics) -> None:
+        self.problem: str | None = "connecting to Kafka"  # why alerts are not arriving
+        self.unreadable: set[tuple[int, int]] = set()  # partition and offset
+        self._options, self._topic = client_options(settings), settings.kafka.topics.alerts
+        self._store = store
+        self._lag: dict[tuple[str, int], int] = {}
+        metrics.lag = lambda: self._lag
+        about = "Messages on the alerts topic that are not readable alerts."
+        self._skipped = Counter("review_unreadable", about, namespace=PREFIX, registry=metrics.registry)
+
+    async def run(self) -> None:
+        """Until cancelled; it waits out a broker, a topic or a disk that is away."""
+        while True:
+            consumer = AIOKafkaConsumer(
+                **self._options,
+                auto_offset_reset="earliest",
+                enable_auto_commit=False,
+                metadata_max_age_ms=5000,  # to see new partitions
+                request_timeout_ms=int(PATIENCE * 1000),
+            )
+            try:
+                await consumer.start()
+                consumer.subscribe([self._topic])
+                while True:
+                    await self._step(consumer)
+            except KafkaError as error:
+                self._report(f"cannot read from Kafka ({describe_exception(error)})")
+            finally:
+                with suppress(TimeoutError, KafkaError):
+                    await asyncio.wait_for(consumer.stop(), PAUSE)
+            await asyncio.sleep(PAUSE)
+
+    async def _step(self, consumer: Any) -> None:
+        batches = await consumer.getmany(timeout_ms=int(PAUSE * 1000), max_records=BATCH)
+        alerts = [alert for batch in batches.values() for each in batch if (alert := self._read(each))]
+        while alerts:
+            try:
+                await asyncio.to_thread(self._store.add, alerts)
+                break
+            except StorageError as error:
+                self._report(str(error))
+                await asyncio.sleep(PAUSE)
+        self._report(await self._inspect(consumer))
+
+    async def _inspect(self, consumer: Any) -> str | None:
+        """An idle topic and a dead broker look alike until the broker is asked something."""
+        if not (partitions := list(consumer.assignment())):
+            return f"the topic {self._topic} cannot be seen; run `sae-monitor topics`, and check ACLs"
+        try:
+            async with asyncio.timeout(PATIENCE):
+                ends = await consumer.end_offsets(partitions)
+                self._lag = {tp: max(0, end - await consumer.position(tp)) for tp, end in ends.items()}
+        except (TimeoutError, KafkaError):
+            return "Kafka does not answer"
+        return None
+
+    def _read(self, message: Any) -> Alert | None:
+        kind = dict(message.headers).get("ce_type") or b""
+        if kind.startswith(f"{SOURCE}.".encode()) and not kind.startswith(f"{SOURCE}.alert.".encode()):
+            return None  # settings may send several kinds of event to one topic
+        with suppress(ValueError, OverflowError):
+            alert = Alert.model_validate_json(message.value or b"")
+            figures = alert.score, alert.ratio, alert.threshold, *(each.weight for each in alert.features)
+            if all(map(math.isfinite, figures)) and alert.time.timestamp() > 0 and alert.time.year < 9999:
+                return alert
+        if (place := (message.partition, message.offset)) not in self.unreadable:
+            self.unreadable.add(place)
+            self._skipped.inc()
+            advice = "it is damaged, or from a newer sae-monitor; it is tried again at the next start"
+            log.error("unreadable_alert", partition=message.partition, offset=message.offset, advice=advice)
+        return None
+
+    def _report(self, problem: str | None) -> None:
+        if problem and problem != self.problem:
+            log.warning("alerts_not_arriving", problem=problem)
+        elif self.problem and not problem:
+            log.info("reading_alerts", topic=self._topic)
+        self.problem = problem

@@ -1,0 +1,75 @@
+// What every page shares, and the two small forms. HTML comes only from the server, which escapes it.
+
+export const $ = (selector) => document.querySelector(selector);
+
+let hiding;
+export function say(text, failed = false) {
+  const message = $("#message");
+  Object.assign(message, { textContent: text, className: failed ? "failed" : "", hidden: false });
+  clearTimeout(hiding);
+  hiding = setTimeout(() => (message.hidden = true), failed ? 10000 : 2000);
+}
+
+/** The answer's text. A refusal throws an Error with its cause and status. */
+export async function ask(path, body, method = body ? "POST" : "GET") {
+  const options = { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await fetch(path, options).catch(() => {
+    throw new Error("The server does not answer.");
+  });
+  if (response.ok) return response.text();
+  const fallback = response.status === 401 ? "Reload the page to sign in" : `HTTP ${response.status}`;
+  const cause = (await response.json().catch(() => ({}))).error?.replace(/^\w+: /, "") ?? fallback;
+  throw Object.assign(new Error(`${cause[0].toUpperCase()}${cause.slice(1)}.`), { status: response.status });
+}
+
+/** Handle the forms that match, one submission at a time, and show what fails. */
+export function onSubmit(selector, handle) {
+  document.addEventListener("submit", async (event) => {
+    const form = event.target;
+    if (!form.matches(selector)) return;
+    event.preventDefault();
+    const button = form.querySelector("button");
+    if (button.disabled) return;
+    button.disabled = true;
+    try {
+      await handle(Object.fromEntries(new FormData(form)), form);
+    } catch (error) {
+      say(error.message, true);
+    } finally {
+      button.disabled = false;
+    }
+  });
+}
+
+onSubmit("#sign-in", async (values) => {
+  await ask("/review/api/session", values);
+  location.reload();
+});
+
+$("#sign-out")?.addEventListener("click", () =>
+  ask("/review/api/session", undefined, "DELETE").then(
+    () => location.reload(),
+    (error) => say(error.message, true),
+  ),
+);
+
+onSubmit("#try", async (values) => {
+  $("#result").textContent = "Checking…";
+  try {
+    $("#result").innerHTML = await ask("/review/try", values);
+  } catch (error) {
+    $("#result").textContent = `Not checked. ${error.message}`;
+  }
+});
+
+$("#try")?.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("#try").requestSubmit();
+});
+
+$(".filters")?.addEventListener("change", ({ target }) => target.matches("select") && target.form.requestSubmit());
+
+const reviewer = $("#reviewer");
+if (reviewer) {
+  reviewer.value = localStorage.getItem("reviewer") ?? reviewer.value;
+  reviewer.addEventListener("input", () => localStorage.setItem("reviewer", reviewer.value));
+}
