@@ -7,7 +7,10 @@ from typing import NamedTuple
 LONGEST_HEADING = 200  # characters; anything longer is a paragraph, however it is set
 STYLED = 7  # the level of a heading that is known only by its bold type: below <h6>
 
-_UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+_UNSEEN = re.compile(
+    r"\x1b\[[\d;]*m"  # a terminal's colour code
+    r"|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
+)
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _DIVISION = re.compile(r"(?:(part|chapter|article)|(section)|(item))\s+[\dIVX]", re.IGNORECASE)
 

@@ -68,7 +68,7 @@ def test_the_cfr_is_cited_by_section_and_paragraph():
 
 
 def test_other_xml_is_cited_by_its_titles():
-    xml = "<doc xmlns='urn:x'><part><title>Wires</title><para>Cost <b>$25</b>.</para></part><para>End.</para></doc>"
+    xml = "<doc xmlns='urn:x'><a><title>Wires</title><b>Cost <i>$25</i>.</b></a><b>End.</b></doc>"
     assert read(xml, ".xml") == [("Wires", "Cost $25."), ("", "End.")]
 
 
@@ -103,7 +103,7 @@ def test_an_unreadable_file_names_the_cause(data, suffix, cause):
 
 
 def test_terminal_escapes_are_dropped():
-    assert read("a\x1b[31mb\x9b", ".txt") == [("", "a[31mb")]
+    assert read("a\x1b[31mb\x9b\x1b 👩\u200d🔧", ".txt") == [("", "ab 👩\u200d🔧")]
 
 
 @given(st.binary(max_size=200), st.sampled_from(sorted(READERS)))
