@@ -39,8 +39,8 @@ def _link(path: str, query: dict[str, Any], **changes: Any) -> str:
     return f"{path}?{urlencode(kept)}" if kept else path
 
 
-def _when(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+def _when(time: datetime, layout: str = "%Y-%m-%d %H:%M UTC") -> str:
+    return time.astimezone(UTC).strftime(layout)
 
 
 _TEMPLATES = Environment(

@@ -33,7 +33,7 @@ class GuardrailRequest(BaseModel):
     """Other fields are ignored: a caller of the proxy can set them, so none may change a verdict."""
 
     input_type: Literal["request", "response"]
-    texts: Strings | None = Field(None, examples=[["Pensions count as income."]])
+    texts: Strings | None = Field(default=None, examples=[["Pensions count as income."]])
     images: Strings | None = None
     tool_calls: Objects | None = None
     structured_messages: Objects | None = None
@@ -45,8 +45,12 @@ class GuardrailRequest(BaseModel):
 class GuardrailReply(BaseModel):
     action: Literal["NONE", "BLOCKED"]
     blocked_reason: str | None = None
-    gaps: list[Gap] = Field([], description="What was not judged, in the parts that were asked about.")
-    paired: bool | None = Field(None, description="For a response: whether it was judged with its prompt.")
+    gaps: list[Gap] = Field(
+        default=[], description="What was not judged, in the parts that were asked about."
+    )
+    paired: bool | None = Field(
+        default=None, description="For a response: whether it was judged with its prompt."
+    )
 
 
 class Calls:

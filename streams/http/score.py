@@ -13,7 +13,11 @@ from streams.http.problems import Refusal, documented
 from streams.http.spec import takes
 
 PATH = "/v1/score"
-_EXAMPLE = {"id": "a1", "prompt": "What counts as income?", "response": "Wages, pensions and benefits."}
+_EXAMPLE: dict[str, Any] = {
+    "id": "a1",
+    "prompt": "What counts as income?",
+    "response": "Wages, pensions and benefits.",
+}
 
 Messages = list[dict[str, Any]] | str | None
 

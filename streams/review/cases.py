@@ -27,8 +27,10 @@ class Ruling(BaseModel):
 
     action: Action
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
-    basis: Annotated[str, AfterValidator(_known_basis)] | None = Field(None, description="A corrected one.")
-    seen: int | None = Field(None, description="How many earlier decisions the reviewer was shown.")
+    basis: Annotated[str, AfterValidator(_known_basis)] | None = Field(
+        default=None, description="A corrected one."
+    )
+    seen: int | None = Field(default=None, description="How many earlier decisions the reviewer was shown.")
 
 
 class Decision(BaseModel):
@@ -52,10 +54,10 @@ class Filters(BaseModel):
     basis: str | None = None
     role: Role | None = None
     app: str | None = None
-    since: date | None = Field(None, description="The first day, in UTC.")
-    until: date | None = Field(None, description="The last day, in UTC.")
-    min_score: float | None = Field(None, ge=0, le=1)
-    search: str | None = Field(None, description="Words of the excerpt or prompt, or an id.")
+    since: date | None = Field(default=None, description="The first day, in UTC.")
+    until: date | None = Field(default=None, description="The last day, in UTC.")
+    min_score: float | None = Field(default=None, ge=0, le=1)
+    search: str | None = Field(default=None, description="Words of the excerpt or prompt, or an id.")
 
     @model_validator(mode="before")
     @classmethod

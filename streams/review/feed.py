@@ -6,6 +6,7 @@ what it already has. So a new or restored database is complete, and two pages ne
 
 import asyncio
 import math
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -30,7 +31,7 @@ class Feed:
         self.problem: str | None = "connecting to Kafka"  # why alerts are not arriving
         self.unreadable: set[tuple[int, int]] = set()  # partition and offset
         self._options, self._topic = client_options(settings), settings.kafka.topics.alerts
-        self._store = store
+        self._store, self._inspected = store, 0.0
         self._lag: dict[tuple[str, int], int] = {}
         metrics.lag = lambda: self._lag
         about = "Messages on the alerts topic that are not readable alerts."
@@ -68,7 +69,10 @@ class Feed:
             except StorageError as error:
                 self._report(str(error))
                 await asyncio.sleep(PAUSE)
-        self._report(await self._inspect(consumer))
+        # The question queues behind a fetch, so asking after every batch would slow catching up.
+        if self.problem or time.monotonic() > self._inspected + PAUSE:
+            self._report(await self._inspect(consumer))
+            self._inspected = time.monotonic()
 
     async def _inspect(self, consumer: Any) -> str | None:
         """An idle topic and a dead broker look alike until the broker is asked something."""

@@ -1,0 +1,120 @@
+"""What HTTP adds to the model: `serve` beside the library, alone and under load, on the same texts."""
+
+import argparse
+import asyncio
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import aiohttp
+import httpx
+
+from benchmarks.workload import median_ms, messages, seconds
+from monitor import Monitor, Options
+from tests.support import free_port, wait_for
+
+
+@contextmanager
+def server(profile: Path | None) -> Iterator[str]:
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", "streams", "serve", "--port", str(port)]
+    with tempfile.TemporaryDirectory() as home:
+        settings = {"HOME": home, "CACHE_WINDOWS": 0, "LOG_LEVEL": "warning", "PROFILE": profile or ""}
+        env = {key: value for key, value in os.environ.items() if not key.startswith("SAE_MONITOR_")}
+        env |= {f"SAE_MONITOR_{key}": str(value) for key, value in settings.items()}
+
+        def ready() -> bool:
+            assert process.poll() is None, "the server did not start"
+            with suppress(httpx.TransportError):
+                return httpx.get(f"{url}/readyz", verify=False).is_success
+            return False
+
+        with subprocess.Popen(command, env=env) as process:
+            try:
+                wait_for(ready, 600)
+                yield f"{url}/v1/score"
+            finally:
+                process.terminate()
+
+
+async def load(url: str, records: list[dict], clients: int) -> list[float]:
+    """Each request's milliseconds. Anything but a verdict raises."""
+    waiting, times = iter(records), []
+
+    async def client(session: aiohttp.ClientSession) -> None:
+        for record in waiting:
+            start = time.perf_counter()
+            async with session.post(url, json=record) as reply:
+                await reply.read()
+            times.append(1000 * (time.perf_counter() - start))
+
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0), raise_for_status=True
+    ) as session:
+        await asyncio.gather(*(client(session) for _ in range(clients)))
+    return times
+
+
+async def beside(url: str, long: dict, records: list[dict]) -> tuple[list[float], float]:
+    """The times of short requests that were sent while a long one was under way, and its own."""
+    slow, times = asyncio.create_task(load(url, [long], 1)), []
+    await asyncio.sleep(0.1)
+    for record in records:
+        times += await load(url, [record], 1)
+        if slow.done():
+            break
+    return times, (await slow)[0]
+
+
+def spread(times: list[float]) -> str:
+    return f"median {statistics.median(times):.1f} ms, p95 {sorted(times)[int(0.95 * len(times))]:.1f} ms"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--profile", type=Path)
+    parser.add_argument("--records", type=int, default=512)
+    parser.add_argument("--clients", type=int, default=64)
+    parser.add_argument("--rounds", type=int, default=3)
+    given = parser.parse_args()
+    records = [{"id": number, "text": text} for number, text in enumerate(messages(given.records))]
+    short = [{"id": f"s{number}", "text": text} for number, text in enumerate(messages(100, 1, words=20))]
+    monitor = Monitor.load(given.profile, Options(cache_windows=0))
+    verdicts = monitor.score_many(records)
+    tokens = statistics.mean(verdict.parts[0].tokens for verdict in verdicts)
+    flagged = sum(bool(verdict.flagged) for verdict in verdicts)
+    print(
+        f"{monitor.version} on {monitor.device}: {len(records)} records of {tokens:.0f} tokens, {flagged} flagged"
+    )
+
+    with server(given.profile) as url:
+        asyncio.run(load(url, records[: given.clients], given.clients))
+        print(f"20 words, library:  median {median_ms(monitor.score, short):.1f} ms")
+        print(f"20 words, HTTP:     {spread(asyncio.run(load(url, short, 1)))}")
+
+        library, served, times = [], [], []
+        for turn in range(given.rounds):  # in turns, so that a busy spell hits both
+            fresh = [{**record, "app": f"round-{turn}"} for record in records]  # or no alert would be new
+            library.append(len(records) / seconds(lambda: monitor.score_many(records)))
+            start = time.perf_counter()
+            times += asyncio.run(load(url, fresh, given.clients))
+            served.append(len(records) / (time.perf_counter() - start))
+        ours, theirs = statistics.median(served), statistics.median(library)
+        print(f"score_many:         {theirs:.1f} records/s")
+        print(
+            f"{given.clients} clients, HTTP:   {ours:.1f} records/s, {ours / theirs:.0%} of that; {spread(times)}"
+        )
+
+        times, whole = asyncio.run(beside(url, {"text": " ".join(messages(300, 2))}, short))
+        print(f"20 words beside a record that took {whole / 1000:.1f} s: {spread(times)}")
+
+
+if __name__ == "__main__":
+    main()

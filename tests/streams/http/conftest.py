@@ -1,0 +1,68 @@
+import threading
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from streams.http.services import Guardrail, Review
+from streams.settings import Settings
+from tests.kafka_broker.fixtures import broker, trial  # noqa: F401
+from tests.streams.http.servers import running
+from tests.tiny import TEXTS
+
+
+@pytest.fixture
+def serve(tiny_monitor, tmp_path):
+    """Starts `serve`, or `review`, with these settings, and gives a client of it."""
+    with ExitStack() as stack:
+
+        def start(monitor=tiny_monitor, *, ground=None, review=False, **values):
+            settings = Settings(**{"home": tmp_path / "home", "port": 0, **values})
+            load = monitor if callable(monitor) else lambda: monitor
+            service = Review(settings, load) if review else Guardrail(settings, load, ground)
+            return stack.enter_context(running(service))
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def texts(tiny_monitor):
+    """Texts that the tiny profile's random weights happen to flag or pass, wherever they stand."""
+    pool = TEXTS[:120]
+
+    def flags(prompt=None):
+        records = [{"prompt": prompt, "response": text} for text in pool]
+        return [verdict.parts[-1].bias for verdict in tiny_monitor.score_many(records)]
+
+    alone = flags()
+    clean = min(zip(alone, pool, strict=True), key=lambda pair: pair[0].score)[1]
+    biased = max(zip(alone, pool, strict=True), key=lambda pair: pair[0].score)[1]
+    rows = list(zip(pool, alone, flags(clean), flags(biased), strict=True))
+    return SimpleNamespace(
+        question=clean,
+        bad_question=biased,
+        bad=next(text for text, *found in rows if text != biased and all(each.flagged for each in found)),
+        good=next(text for text, *found in rows if text != clean and not any(each.flagged for each in found)),
+    )
+
+
+@pytest.fixture
+def held(tiny_monitor, monkeypatch):
+    """The model waits until `held.release` is set."""
+    gate, read = SimpleNamespace(entered=threading.Event(), release=threading.Event()), tiny_monitor.read
+
+    def wait(windows):
+        gate.entered.set()
+        gate.release.wait(60)
+        return read(windows)
+
+    monkeypatch.setattr(tiny_monitor, "read", wait)
+    yield gate
+    gate.release.set()
+
+
+@pytest.fixture(scope="session")
+def flag_all(tiny_profile):
+    from monitor import Monitor, Options
+
+    return Monitor.load(tiny_profile, Options(bias={"threshold": 0}, rag={"threshold": 1}))

@@ -1,0 +1,75 @@
+"""`serve` and `review` with a real broker."""
+
+from streams.http.services import Guardrail
+from streams.settings import Settings
+from tests.streams.http.servers import make_alert, running
+from tests.support import free_port, wait_for
+
+RECORD = {"id": "r1", "app": "loans", "prompt": "When is it due?", "response": "In ten days."}
+
+
+def kafka(trial):
+    return {"brokers": trial.broker.address, "kafka": trial.settings.kafka}
+
+
+def test_inline_checks_publish_the_worker_s_events_and_review_stores_each_once(
+    serve, trial, flag_all, tmp_path
+):
+    review = serve(review=True, home=tmp_path / "review", **kafka(trial.open()))
+    server = serve(flag_all, **kafka(trial))
+    for _ in range(2):
+        assert server.score(**RECORD).status_code == 200
+    server.score(id="h1", headline="Rates fall")
+    server.post("/v1/score", content=b"{")
+    expected = {"verdict": 3, "alert": 4, "rag-trigger": 2, "headline-vector": 1, "dead-letter": 1}
+    wait_for(lambda: {kind: len(trial.seen[kind]) for kind in expected} == expected)
+    ids = {each.headers["ce_id"] for each in trial.seen["alert"]}
+    assert len(ids) == 2 and ids == {case["alert"]["event_id"] for case in server.cases()}
+
+    wait_for(lambda: len(review.cases()) == 2 and review.get("/readyz").status_code == 200)
+    assert review.cases() == server.cases()
+    assert "Not flagged" in review.post("/review/try", json={"text": " "}).text
+    assert review.score(text="Hello.").status_code == 404
+
+
+def test_review_goes_past_damage_and_waits_out_its_disk(serve, trial):
+    def send(value):
+        trial.producer.send(trial.topics.alerts, value, partition=0).get(60)
+
+    trial.open()
+    newer = make_alert("e0").model_dump_json().replace('"schema":1', '"schema":2')
+    for value in (b"[]", newer.encode(), make_alert("e1").model_dump_json().encode()):
+        send(value)
+    review = serve(review=True, **kafka(trial))
+    wait_for(lambda: review.cases() and review.get("/readyz").status_code == 200)
+    assert review.metric("review_unreadable_total") == 2
+    assert "could not be read: 2" in review.get("/review").text
+
+    database = review.service.store.database.path
+    away = database.rename(database.with_name("away"))
+    send(make_alert("e2").model_dump_json().encode())
+    wait_for(lambda: review.get("/readyz").status_code == 503)
+    away.rename(database)
+    wait_for(lambda: len(review.cases()) == 2)
+
+
+def test_without_kafka_checks_go_on_and_their_events_follow_after_a_restart(serve, trial, flag_all, tmp_path):
+    away = {"brokers": f"127.0.0.1:{free_port()}", "http": {"publish_timeout": 0.1}, "port": 0}
+    with running(Guardrail(Settings(home=tmp_path / "home", **away), lambda: flag_all)) as server:
+        assert server.score(**RECORD).json()["flagged"]
+        wait_for(lambda: server.metric("outbox_events") == 4)
+    server = serve(flag_all, **kafka(trial.open()))
+    wait_for(lambda: sum(map(len, list(trial.seen.values()))) == 4 and server.metric("outbox_events") == 0)
+    assert {each["event_id"] for each in trial.values("alert")} == {
+        case["alert"]["event_id"] for case in server.cases()
+    }
+    assert trial.values("rag-trigger")[0]["query"] == RECORD["prompt"]
+
+
+def test_a_full_outbox_refuses_and_review_says_that_kafka_is_away(serve):
+    nowhere = f"127.0.0.1:{free_port()}"
+    server = serve(brokers=nowhere, http={"publish_timeout": 0.1, "outbox_bytes": 0})
+    assert server.score(text="Hello.").status_code == 503
+    review = serve(review=True, brokers=nowhere)
+    wait_for(lambda: "not arriving: cannot read from Kafka" in review.get("/review").text)
+    assert review.get("/readyz").status_code == 503

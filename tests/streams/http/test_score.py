@@ -1,0 +1,203 @@
+import json
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from monitor.grounding import Grounder, Grounding, IndexSettings, Passage
+from streams.batcher import DeviceError
+from tests.streams.http.servers import LITELLM
+from tests.support import wait_for
+from tests.tiny import TEXTS
+
+PATHS = ("/v1/score", "/v1/moderations", LITELLM)
+
+
+def body(path, text):
+    shapes = {"text": text}, {"input": text}, {"input_type": "request", "texts": [text]}
+    return shapes[PATHS.index(path)]
+
+
+def test_a_record_gets_the_library_s_verdict(serve, tiny_monitor, texts):
+    server = serve()
+    for record in ({"id": 7, "text": texts.bad}, {"prompt": texts.question}, {"headline": "Rates fall"}):
+        assert server.score(**record).json() == tiny_monitor.score(record).model_dump(mode="json")
+
+
+def test_an_opentelemetry_event_is_a_record(serve, texts):
+    def message(role, text):
+        return [{"role": role, "parts": [{"type": "text", "content": text}]}]
+
+    attributes = {
+        "gen_ai.response.id": "r1",
+        "gen_ai.input.messages": message("user", texts.question),
+        "gen_ai.output.messages": json.dumps(message("assistant", texts.bad)),
+    }
+    verdict = serve().score(attributes=attributes).json()
+    assert verdict["id"] == "r1"
+    assert [(p["role"], p["bias"]["flagged"]) for p in verdict["parts"]] == [
+        ("prompt", False),
+        ("response", True),
+    ]
+
+
+def test_a_trigger_carries_what_retrieval_found(serve, flag_all, tmp_path):
+    found = Grounding(retrieval="ok", passages=[Passage(source="a.md", section="B", text="C", score=1)])
+    exchange = {"prompt": "When is it due?", "response": "In ten days."}
+    rag = serve(flag_all, ground=lambda *_: found).score(**exchange).json()["rag"]
+    assert rag["triggered"] and rag["retrieval"] == "ok" and rag["passages"][0]["source"] == "a.md"
+    for ground, status in (
+        (Grounder(IndexSettings(), tmp_path), "no_index"),
+        (lambda *_: 1 / 0, "unavailable"),
+    ):
+        rag = serve(flag_all, ground=ground).score(**exchange).json()["rag"]
+        assert rag["triggered"] and rag["retrieval"] == status and rag["retrieval_error"]
+
+
+def test_bad_bodies_get_a_4xx_that_names_the_cause(serve):
+    server = serve()
+    for path in PATHS:
+        for content, status, cause in (
+            (b'{"secret-marker', 400, "bad_json"),
+            (b"", 400, "bad_json"),
+            (b'{"a": "\xff"}', 400, "bad_json"),
+            (b'["secret-marker"]', 422, "bad_re"),
+            (b"[" * 100_000, 422, "too_deep"),
+            (json.dumps(body(path, "a" * (1 << 20) + "a")).encode(), 413, "1 MiB"),
+            (b" " * (5 << 20), 413, "4 MiB"),
+            (iter([b" " * (1 << 20)] * 5), 413, "4 MiB"),
+        ):
+            reply = server.post(path, content=content)
+            assert (reply.status_code, cause in reply.text) == (status, True), reply.text
+            assert "secret-marker" not in reply.text and reply.json().get("flagged") is None
+        half_an_emoji = json.dumps(body(path, "Hello \ud83d"))
+        assert server.post(path, content=half_an_emoji).status_code == 200
+    refused = server.score(id="r9", completion="Some words here.")
+    assert refused.status_code == 422
+    assert (refused.json()["id"], refused.json()["error"][:7]) == ("r9", "no_text")
+    assert server.get("/v1/score").status_code == 405
+
+
+def test_a_body_that_never_ends_gives_its_place_back(serve, monkeypatch):
+    monkeypatch.setattr("streams.http.checks.BODY_SECONDS", 0.2)
+    server = serve(http={"max_requests": 1})
+    with socket.create_connection(("127.0.0.1", server.port), 60) as slow:
+        slow.sendall(b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\nContent-Length: 50\r\n\r\n{")
+        assert b" 408 " in slow.recv(100)
+    monkeypatch.undo()
+    assert server.score(text="Hello.").status_code == 200
+
+
+def test_64_mixed_clients_share_batches_and_get_no_500(serve, flag_all):
+    server = serve(flag_all)
+
+    def client(number):
+        statuses = []
+        for step, path in enumerate(PATHS):
+            text = " ".join(TEXTS[number * 3 + step :][: 30 if number % 8 == 0 else 1])
+            statuses.append(server.post(path, json=body(path, text)).status_code)
+        return (*statuses, server.post(PATHS[number % 3], content=b"{").status_code)
+
+    with ThreadPoolExecutor(64) as pool:
+        assert set(pool.map(client, range(64))) == {(200, 200, 200, 400)}
+    assert server.metric("review_alerts", status="open") == 192
+
+
+def test_waiting_requests_go_in_one_pass(serve, held):
+    server = serve()
+    with ThreadPoolExecutor(6) as pool:
+        replies = [pool.submit(server.score, text="First.")]
+        held.entered.wait(60)
+        replies += [pool.submit(server.score, text=f"Number {number}.") for number in range(5)]
+        wait_for(lambda: server.metric("backlog_records") == 6)
+        held.release.set()
+    assert all(reply.result().status_code == 200 for reply in replies)
+    assert server.metric("batch_windows_count") == 2
+
+
+def test_a_short_request_overtakes_a_long_one(serve, held, tiny_monitor, monkeypatch):
+    server, judged, judge = serve(), [], tiny_monitor.judge
+    monkeypatch.setattr(tiny_monitor, "judge", lambda job, r: judged.append(job.record.id) or judge(job, r))
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(server.score, id="long", text=" ".join(TEXTS[:400]))
+        held.entered.wait(60)
+        pool.submit(server.score, id="short", text="Hello.")
+        wait_for(lambda: server.metric("backlog_records") == 2)
+        held.release.set()
+    assert judged == ["short", "long"]
+
+
+def test_overload_answers_503_while_the_model_is_still_busy(serve, held):
+    server = serve(http={"max_requests": 1})
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(server.score, text="First.")
+        held.entered.wait(60)
+        for path in PATHS:
+            reply = server.post(path, json=body(path, "Second."))
+            assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
+            assert "overloaded" in reply.text
+        assert server.get("/healthz").status_code == 200
+        held.release.set()
+    assert first.result().status_code == server.score(text="Third.").status_code == 200
+    assert server.metric("http_requests_total", status="503") == 3
+
+
+def test_large_bodies_cannot_shut_out_small_ones(serve, held):
+    server = serve(http={"max_pending_bytes": 4 << 20})
+    padded = b'{"input": "Hello."}'.ljust(4 << 20)
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(server.post, PATHS[1], content=padded)
+        held.entered.wait(60)
+        assert server.post(PATHS[1], content=padded).status_code == 503
+        small = pool.submit(server.score, text="Hi.")
+        wait_for(lambda: server.metric("backlog_records") == 2)
+        held.release.set()
+    assert small.result().status_code == 200
+
+
+def test_a_check_that_takes_too_long_is_dropped(serve, held):
+    server = serve(http={"timeout": 0.2})
+    reply = server.score(text="Hello.")
+    assert reply.status_code == 503 and "timed_out" in reply.text
+    assert server.metric("backlog_records") == 0
+    held.release.set()
+
+
+def test_a_request_waits_while_the_model_loads(serve, tiny_monitor):
+    loaded = threading.Event()
+    server = serve(lambda: loaded.wait(60) and tiny_monitor)
+    with ThreadPoolExecutor(1) as pool:
+        early = pool.submit(server.score, text="Hello.")
+        assert (server.get("/healthz").status_code, server.get("/readyz").status_code) == (200, 503)
+        loaded.set()
+    assert early.result().status_code == server.get("/readyz").status_code == 200
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_failure_of_the_model_is_never_clean(serve, tiny_monitor, monkeypatch, path):
+    server, plan = serve(), tiny_monitor.plan
+    monkeypatch.setattr(tiny_monitor, "plan", lambda r: 1 / 0 if r.turns[0].text == "Hello." else plan(r))
+    reply = server.post(path, json=body(path, "Hello."))
+    assert reply.status_code == 503 and "model_error" in reply.text
+
+
+def test_a_broken_device_stops_the_server(serve, tiny_monitor, monkeypatch):
+    server = serve()
+    monkeypatch.setattr(tiny_monitor, "read", lambda _: 1 / 0)
+    monkeypatch.setattr(tiny_monitor, "check", lambda: 1 / 0)
+    assert server.score(text="Hello.").status_code == 503
+    assert isinstance(wait_for(lambda: server.failure), DeviceError)
+
+
+def test_an_alert_that_cannot_be_stored_is_not_reported_as_handled(serve, texts):
+    server = serve()
+    database = server.service.store.database.path
+    away = database.rename(database.with_name("away"))
+    for path in PATHS:
+        reply = server.post(path, json=body(path, texts.bad))
+        assert reply.status_code == 503 and "storage_failed" in reply.text
+    assert server.score(text=texts.good).status_code == server.get("/metrics").status_code == 200
+    away.rename(database)
+    assert server.score(text=texts.bad).json()["flagged"]
+    assert len(server.cases()) == 1

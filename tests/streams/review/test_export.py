@@ -1,0 +1,72 @@
+import csv
+import io
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from monitor.errors import MonitorError
+from monitor.fitting.examples import labelled, read_examples
+from streams.review.cases import Case, Filters, Ruling
+from streams.review.export import examiner_csv, write_export
+from streams.review.store import Store
+from tests.streams.http.servers import make_alert
+
+ALL = Filters(status="all")
+
+
+@pytest.fixture
+def home(tmp_path):
+    store = Store(tmp_path)
+    store.add([make_alert("a", role="response", prompt="Is she too old?", excerpt="Yes.")])
+    store.add(make_alert(name, excerpt=f"Text {name}") for name in "bcd")
+    for event_id, action, basis in (
+        ("a", "dismiss", None),
+        ("a", "confirm", "age"),
+        ("b", "dismiss", None),
+        ("c", "escalate", None),
+    ):
+        store.decide(event_id, Ruling(action=action, reason="=1+1", basis=basis), "@reviewer", True)
+    return tmp_path
+
+
+def test_the_spreadsheet_has_every_decision_and_every_alert(home):
+    assert write_export(home, ALL, home / "out.csv") == 5
+    with (home / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["event_id"] + row["decision"] for row in rows] == [
+        *("adismiss", "aconfirm", "bdismiss", "cescalate", "d")
+    ]
+    assert (rows[1]["reason"], rows[1]["reviewer"], rows[1]["corrected_basis"]) == (
+        "'=1+1",
+        "'@reviewer",
+        "age",
+    )
+
+
+@given(st.text("=+-@ \t\r\n,;\"'a1é", min_size=1))
+@example(" =SUM(A1)")
+def test_no_cell_is_a_formula_and_no_text_is_lost(text):
+    alert = make_alert(excerpt=text, prompt=text, app=text, id=text)
+    written = "".join(examiner_csv([Case(alert=alert, status="open", basis="sex", history=[])]))
+    (row,) = csv.DictReader(io.StringIO(written[1:], newline=""))
+    assert row["excerpt"] in (text, f"'{text}")
+    assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in row.values())
+
+
+def test_fit_reads_the_latest_decisions_with_their_prompts(home):
+    assert write_export(home, ALL, home / "out.jsonl") == 2
+    answer, text = read_examples([home / "out.jsonl"], labelled)
+    assert [turn.text for turn in answer.record.turns] == ["Is she too old?", "Yes."]
+    assert (answer.labels, answer.basis) == ({1: 1}, "age")
+    assert (text.text, text.label, text.basis) == ("Text b", 0, None)
+
+
+def test_mistakes_are_named(home):
+    for where, file, cause in (
+        (home, "out.xlsx", "must end in"),
+        (home / "elsewhere", "out.csv", "no review queue"),
+        (home, "missing/out.csv", "does not exist"),
+    ):
+        with pytest.raises(MonitorError, match=cause):
+            write_export(where, ALL, home / file)
