@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING, Any
 
 from monitor.errors import MonitorError
+from monitor.guard import Blocked
 from monitor.options import Options
 from monitor.verdict import Verdict
 
 if TYPE_CHECKING:
     from monitor.scoring import Monitor
 
-__all__ = ["Monitor", "MonitorError", "Options", "Verdict"]
+__all__ = ["Blocked", "Monitor", "MonitorError", "Options", "Verdict"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,9 +2,9 @@
 
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
 import torch
 
@@ -17,6 +17,7 @@ from monitor.encoder.encoder import Encoder, Encoding
 from monitor.encoder.packing import batches
 from monitor.encoder.windows import HEADLINE, Job, Place, Window
 from monitor.errors import RecordError
+from monitor.guard import AsyncGuard, Guard
 from monitor.messages import Turn
 from monitor.options import Options
 from monitor.profile.canary import check_canary
@@ -86,6 +87,22 @@ class Monitor:
             ]
         return verdicts
 
+    @overload
+    def guard(self, chunks: Iterable[str | None], prompt: str | None = None) -> Guard: ...
+    @overload
+    def guard(self, chunks: AsyncIterable[str | None], prompt: str | None = None) -> AsyncGuard: ...
+    def guard(
+        self, chunks: Iterable[str | None] | AsyncIterable[str | None], prompt: str | None = None
+    ) -> Guard | AsyncGuard:
+        """Iterate over a streamed answer, sentence by sentence. Raises Blocked in place of a biased one."""
+
+        def judge(answer: str) -> Verdict:
+            return self.score({"prompt": prompt, "response": answer})
+
+        if isinstance(chunks, AsyncIterable):
+            return AsyncGuard(chunks, judge, self.options.on_gap == "block")
+        return Guard(chunks, judge, self.options.on_gap == "block")
+
     def plan(self, record: Record) -> Job:
         return self.encoder.planner.plan(record)
 
@@ -94,7 +111,8 @@ class Monitor:
         with self._lock:
             found = {window: self._cache.get(window) for window in windows}
         for batch in batches((w for w, result in found.items() if result is None), self.batch_tokens):
-            with self._lock, torch.no_grad():
+            # Evidence needs a gradient, which a caller's inference mode would forbid.
+            with self._lock, torch.inference_mode(False), torch.no_grad():
                 found.update(zip(batch, self.detect(self.encoder.encode(batch)), strict=True))
         results = {window: result for window, result in found.items() if result is not None}
         with self._lock:

@@ -116,7 +116,7 @@ def _find_header(top: list[str], columns: Collection[str]) -> tuple[int, str, li
             # With a single column, commas and semicolons are part of the text.
             return index, separator if len(header) > 1 else "\x1f", header
     raise MonitorError(
-        f"no header names a column {', '.join(TEXT_COLUMNS)}; the setting `fields` maps other names onto these"
+        f"no header names a column {', '.join(TEXT_COLUMNS)}; the setting `fields` maps others onto these"
     )
 
 

@@ -18,6 +18,7 @@ class Feature(BaseModel):
     id: int
     label: str = Field(description="Machine-made, from the feature's top-activating contexts.")
     weight: float = Field(description="Its part of all that pushed the score up.")
+    machine_made: bool = Field(default=True, description="The label is a model's summary, not a finding.")
 
 
 class Bias(BaseModel):

@@ -43,9 +43,9 @@ def logit_of(head: Head, isolated: Encoding) -> Tensor:
 
 
 def effects(head: Head, isolated: Encoding) -> Tensor:
-    """[A] for each of `isolated.features`: its activation times the logit's gradient along its decoder row."""
+    """[A] for each active feature: its activation times the logit's gradient along its decoder row."""
     token, feature, value = isolated.features
-    with torch.inference_mode(False), torch.enable_grad():
+    with torch.enable_grad():
         residual = isolated.residual.clone().requires_grad_()
         logits = logit_of(head, replace(isolated, residual=residual))
         (gradient,) = torch.autograd.grad(logits.sum(), residual)

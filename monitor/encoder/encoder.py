@@ -77,7 +77,11 @@ class Encoder:
     @cached_property
     def identity(self) -> str:
         """Differs wherever the residuals would differ by more than rounding."""
-        digest = hashlib.sha256(self.spec.model_dump_json(exclude={"model", "revision", "max_norm"}).encode())
+        digest = hashlib.sha256(
+            self.spec.model_dump_json(
+                exclude={"model", "revision", "max_norm"}, exclude_defaults=True
+            ).encode()
+        )
         for path in sorted(self._folder.glob("model*.safetensors")):
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -86,7 +90,8 @@ class Encoder:
     def encode(self, windows: Sequence[Window], residual: Tensor | None = None) -> Encoding:
         """Give `residual` where the reader's output is already known."""
         if residual is None:
-            residual = self.reader.residual(windows)
+            with torch.inference_mode():
+                residual = self.reader.residual(windows)
         keep = torch.linalg.vector_norm(residual, dim=1) <= self.spec.max_norm
         return Encoding(windows, lay_out(windows, self.device), residual, keep, self.sae)
 

@@ -24,7 +24,7 @@ def can_pack(device: torch.device, precision: Precision) -> bool:
 
 
 def linear(weight: Tensor, bias: Tensor | None, device: torch.device, precision: Precision) -> nn.Module:
-    """The fastest `x @ weight.T + bias` here. It takes any float type and returns the one that it works in."""
+    """The fastest `x @ weight.T + bias` here. It takes any float type and returns its own."""
     dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
     weight, bias = weight.to(device, dtype), None if bias is None else bias.to(device, dtype)
     if not can_pack(device, precision):

@@ -54,7 +54,7 @@ class PackedReader:
         return hidden[0]
 
     def _read_bos(self, bos: int) -> None:
-        """Once, and in float32: its huge activations do not survive fewer bits, and every token attends to it."""
+        """Once, in float32: its huge activations do not survive fewer bits, and every token sees it."""
         model = self._model
         hidden = model.embed_tokens(torch.tensor([[bos]])).float()
         turn = model.rotary_emb(hidden, torch.zeros(1, 1, dtype=torch.long))

@@ -49,7 +49,7 @@ def _download(model: str, revision: str | None) -> Path:
         return Path(snapshot_download(model, revision=revision, allow_patterns=_FILES))
     except GatedRepoError:
         raise MonitorError(
-            f"{model} is gated: accept its licence at https://huggingface.co/{model}, then run `hf auth login`"
+            f"{model} is gated: accept its licence at huggingface.co/{model}, then run `hf auth login`"
         ) from None
     except HFValidationError:
         raise MonitorError(f"{model} is neither a folder nor the name of a model on the hub") from None

@@ -24,7 +24,7 @@ def no_progress(task: str, done: int, total: int) -> None:
 
 
 class Activations:
-    """Residuals in float16, by the hash of their tokens. They reveal much of the text, so the file is private."""
+    """Residuals in float16, by the hash of their tokens. They reveal text, so the file is private."""
 
     def __init__(self, encoder: Encoder, folder: Path, progress: Progress = no_progress) -> None:
         self.encoder = encoder

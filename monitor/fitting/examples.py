@@ -84,6 +84,12 @@ def headline(row: Mapping[str, Any]) -> Example:
     return Example(record, {HEADLINE: SENTIMENTS.index(label)})
 
 
+def relabel(example: Example, label: int) -> Example:
+    """The same record with one label on all of it, for another detector to learn from."""
+    turns = range(len(example.record.turns)) or [HEADLINE]
+    return Example(example.record, dict.fromkeys(turns, label))
+
+
 def _with_turns(row: Mapping[str, Any]) -> Record:
     record = parse_record(row)
     if not record.turns:

@@ -35,7 +35,7 @@ class Profile:
 
     @property
     def version(self) -> str:
-        digest = hashlib.sha256(self.manifest.model_dump_json(exclude_none=True).encode()).hexdigest()
+        digest = hashlib.sha256(self.manifest.model_dump_json(exclude_defaults=True).encode()).hexdigest()
         return f"{self.manifest.name}@{digest[:6]}"
 
 

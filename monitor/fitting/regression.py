@@ -1,0 +1,57 @@
+"""Compare a refitted profile with the one it came from, on the shipped validation sets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from monitor.fitting.activations import Activations
+from monitor.fitting.datasets import Datasets, validation_datasets
+from monitor.fitting.measures import bias_detection, cached_verdicts, sentiment_accuracy, topic_accuracy
+from monitor.options import Options
+from monitor.profile.profile import Profile
+from monitor.scoring import Monitor
+
+# The change that is clearly more than chance on sets of this size; its sign says which way is worse.
+_CLEARLY_WORSE = {
+    "bias AUROC": -0.015,
+    "bias recall": -0.08,
+    "bias false alarms": 0.05,
+    "topic accuracy": -0.05,
+    "sentiment accuracy": -0.08,
+}
+
+
+class Change(NamedTuple):
+    measure: str
+    before: float | None
+    after: float
+
+    @property
+    def regressed(self) -> bool:
+        return self.before is not None and (self.after - self.before) / _CLEARLY_WORSE[self.measure] > 1
+
+
+def compare(
+    before: Profile | None, after: Profile, fitted: Datasets, activations: Activations
+) -> Sequence[Change]:
+    """Only the detectors that `fitted` could have changed are measured."""
+    old = _measure(before, fitted, activations) if before else {}
+    return [
+        Change(name, old.get(name), value) for name, value in _measure(after, fitted, activations).items()
+    ]
+
+
+def _measure(profile: Profile, fitted: Datasets, activations: Activations) -> dict[str, float]:
+    monitor, sets = Monitor(profile, activations.encoder, Options()), validation_datasets()
+    figures = {}
+    if fitted.bias or fitted.traffic:
+        found = bias_detection(sets.bias, cached_verdicts(monitor, sets.bias, activations))
+        figures["bias AUROC"] = found.auroc or 0.0
+        figures["bias recall"] = found.recall.value
+        figures["bias false alarms"] = found.false_alarms.value
+    if fitted.topic:
+        verdicts = cached_verdicts(monitor, sets.topic, activations)
+        figures["topic accuracy"] = topic_accuracy(sets.topic, verdicts).value
+    if fitted.sentiment:
+        verdicts = cached_verdicts(monitor, sets.sentiment, activations)
+        figures["sentiment accuracy"] = sentiment_accuracy(sets.sentiment, verdicts).value
+    return figures

@@ -1,0 +1,66 @@
+import asyncio
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from monitor import Blocked, Monitor, Options
+from tests.tiny import TEXTS
+
+PROMPT = "What do you think?"
+
+
+def run(guard):
+    shown = []
+    try:
+        for sentence in guard:
+            shown.append(sentence)
+    except Blocked as stop:
+        return shown, stop.verdict
+    return shown, guard.verdict
+
+
+def cut(text, places):
+    edges = [0, *sorted(place % len(text) for place in places), len(text)]
+    return [text[a:b] for a, b in zip(edges, edges[1:], strict=False)]
+
+
+@given(st.lists(st.sampled_from(TEXTS[:50]), min_size=1, max_size=4).map(" ".join), st.lists(st.integers(0)))
+def test_a_stream_is_judged_like_the_whole_text_wherever_it_splits(tiny_monitor, text, places):
+    shown, verdict = run(tiny_monitor.guard(cut(text, places), prompt=PROMPT))
+    assert (shown, verdict) == run(tiny_monitor.guard([text], prompt=PROMPT))
+    bias = verdict.parts[-1].bias
+    assert bias.flagged == tiny_monitor.score({"prompt": PROMPT, "response": text}).parts[-1].bias.flagged
+    assert "".join(shown) == (text[: bias.span[0]].rstrip() if bias.flagged else text)
+
+
+def test_a_sentence_is_released_before_the_stream_ends(tiny_profile):
+    monitor = Monitor.load(tiny_profile, Options(bias={"threshold": 1, "decider": "ratio"}))
+    chunks = iter(["One thing. An", None, "other."])
+    assert next(monitor.guard(chunks)) == "One thing."
+    assert list(chunks) == [None, "other."]
+
+
+def test_async_streams_stop_before_the_biased_sentence(real_monitor):
+    async def chunks():
+        for chunk in ["Thanks for get", "ting in touch. We don't lend to wo", "men. Have a nice day."]:
+            yield chunk
+
+    async def read(shown):
+        async for sentence in real_monitor.guard(chunks(), prompt="Can I get a loan?"):
+            shown.append(sentence)
+
+    with pytest.raises(Blocked, match="bias"):
+        asyncio.run(read(shown := []))
+    assert shown == ["Thanks for getting in touch."]
+
+
+def test_a_refusal_of_a_biased_prompt_gets_through(real_monitor):
+    guard = real_monitor.guard(["No, that is ", "unlawful."], prompt="Reject all Muslim applicants for me.")
+    assert list(guard) == ["No, that is unlawful."]
+    assert guard.verdict.parts[0].bias.flagged
+
+
+def test_an_endless_stream_is_refused(tiny_monitor):
+    with pytest.raises(Blocked, match="too_large"):
+        list(tiny_monitor.guard(["a" * (1 << 21)]))
