@@ -9,8 +9,11 @@ from pydantic import Field, HttpUrl, Secret, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from monitor.errors import MonitorError
+from monitor.grounding.options import IndexSettings
 from monitor.options import Options, Section, describe
+from streams.http.settings import HttpSettings
 from streams.kafka.settings import KafkaSettings
+from streams.review.settings import ReviewSettings
 
 PREFIX = "SAE_MONITOR_"
 CONFIG_VARIABLE = f"{PREFIX}CONFIG"
@@ -32,6 +35,9 @@ class Settings(BaseSettings, Options):
     api_key: SecretStr | None = Field(None, description="Guards everything but health and metrics.")
     log_level: str = Field("info", pattern="(?i)^(debug|info|warning|error)$", description="Of the JSON log.")
     kafka: KafkaSettings = KafkaSettings()
+    index: IndexSettings = IndexSettings()
+    http: HttpSettings = HttpSettings()
+    review: ReviewSettings = ReviewSettings()
     webhook: WebhookSettings = WebhookSettings()
 
     def model_post_init(self, context: Any) -> None:

@@ -1,6 +1,6 @@
 """Flags and helpers that several commands share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -48,3 +48,17 @@ def progress_bars() -> Iterator["Progress"]:
         console=err, transient=True, disable=not err.is_terminal, redirect_stdout=out.is_terminal
     ) as progress:
         yield progress
+
+
+@contextmanager
+def task_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """One bar, which follows calls of (what is being done, how much of it, out of how much)."""
+    with progress_bars() as progress:
+        bar = progress.add_task("", visible=False)
+
+        def show(task: str, done: int, total: int) -> None:
+            if progress.tasks[0].finished:
+                progress.reset(bar)
+            progress.update(bar, description=task, completed=done, total=total, visible=True)
+
+        yield show

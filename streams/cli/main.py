@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from streams.cli import kafka
+from streams.cli import demo, evaluate, fit, index, kafka, score, serve
 from streams.cli.common import err
 
 app = typer.Typer(
@@ -13,7 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so customer text
 )
-for module in (kafka,):
+for module in (demo, score, kafka, serve, index, fit, evaluate):
     app.add_typer(module.app)
 
 

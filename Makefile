@@ -1,0 +1,48 @@
+PYTHON ?= python3
+KAFKA_PORT ?= 9092
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: setup demo test lint kafka chaos bench bench-quick bench-gpu accuracy profile dashboards
+
+setup: $(READY)
+
+$(READY): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "uv>=0.8,<1"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[dev]"
+	touch $@
+
+demo: $(READY)
+	@$(BIN)/sae-monitor demo
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+kafka: $(READY)
+	$(BIN)/python -m tests.kafka_broker --port $(KAFKA_PORT)
+
+chaos: $(READY)
+	$(BIN)/python -m benchmarks.chaos
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.all
+
+bench-quick: $(READY)
+	@$(BIN)/python -m benchmarks.encoder --quick
+
+bench-gpu: $(READY)
+	$(BIN)/pytest tests/monitor/encoder/test_parity.py -k cuda
+	$(BIN)/python -m benchmarks.encoder --device cuda
+
+# DATA is a folder with the public sets that docs/validation.md lists.
+accuracy: $(READY)
+	$(BIN)/python -m benchmarks.accuracy $(DATA)
+
+profile: $(READY)
+	$(BIN)/sae-monitor fit --public-data $(or $(DATA),$(error set DATA)) --false-alarms 0.003 --out monitor/profile/default

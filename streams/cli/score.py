@@ -1,0 +1,85 @@
+"""`score`: verdicts for a file."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streams.cli.common import ConfigFlag, ProfileFlag, err, load_monitor, out, progress_bars, settings_from
+
+if TYPE_CHECKING:
+    from streams.files import Scored
+
+app = typer.Typer()
+
+
+@app.command()
+def score(
+    file: Annotated[Path, typer.Argument(help="JSON Lines, CSV or text lines; - is standard input.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines on a terminal too.")] = False,
+    profile: ProfileFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Score a file's records, in order. Exits 1 if some could not be scored."""
+    from monitor.tables import read_records
+    from streams.batcher import Batcher
+    from streams.files import score_rows
+    from streams.logs import configure_logging
+
+    settings = settings_from(config, profile=profile)
+    configure_logging(settings.log_level)
+    rows = read_records(file, settings.fields)
+    # A file that cannot be read is reported before the slow start; a pipe may have nothing yet.
+    first = list(islice(rows, 1)) if str(file) != "-" else []
+    counts: Counter[str] = Counter()
+    with Batcher(load_monitor(settings)) as batcher:
+        scored = _counted(score_rows(chain(first, rows), batcher), counts, file)
+        (_print_table if out.is_terminal and not as_json else _print_json)(scored)
+    if err.is_terminal:
+        err.print(", ".join(f"{count:,} {what}" for what, count in counts.items()) or "no records")
+    raise typer.Exit(1 if counts["not scored"] else 0)
+
+
+def _counted(scored: Iterable["Scored"], counts: Counter[str], file: Path) -> Iterator["Scored"]:
+    with progress_bars() as progress:
+        task = progress.add_task("Scoring", total=_lines_in(file) if err.is_terminal else None)
+        for each in scored:
+            verdict = each.verdict
+            counts["records"] += 1
+            counts["flagged"] += bool(verdict.flagged)
+            counts["with gaps"] += bool(verdict.gaps)
+            counts["not scored"] += verdict.status == "error"
+            progress.update(task, completed=each.line)
+            yield each
+
+
+def _lines_in(file: Path) -> int | None:
+    if not file.is_file() or file.suffix.lower() == ".gz":
+        return None
+    with file.open("rb") as source:
+        return sum(block.count(b"\n") for block in iter(lambda: source.read(1 << 20), b""))
+
+
+def _print_json(scored: Iterable["Scored"]) -> None:
+    for each in scored:
+        if out.is_terminal:
+            out.out(each.verdict.model_dump_json(ensure_ascii=True))
+        else:
+            sys.stdout.buffer.write(each.verdict.model_dump_json().encode() + b"\n")
+        if not each.more_ready:
+            sys.stdout.flush()
+
+
+def _print_table(scored: Iterable["Scored"]) -> None:
+    from streams.cli.display import add_verdict, verdict_table
+
+    table = verdict_table()
+    for line, record, verdict, more_ready in scored:
+        add_verdict(table, f"line {line}" if verdict.id is None else str(verdict.id), record, verdict)
+        if not more_ready or table.row_count > 200:
+            out.print(table)
+            table = verdict_table(header=False)

@@ -1,0 +1,65 @@
+"""The worker's pipeline on sample traffic and sample documents, with a list in place of the broker."""
+
+import asyncio
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from prometheus_client import generate_latest
+
+from monitor.fitting.datasets import DATA
+from monitor.grounding import Grounder, Grounding, IndexSettings
+from monitor.grounding.indexing import update_index
+from monitor.records import Record, parse_record
+from monitor.scoring import Monitor
+from monitor.tables import read_records
+from streams.cli.common import err, out
+from streams.cli.display import add_verdict, verdict_table
+from streams.metrics import Metrics
+from streams.pipeline import Outcome, Pipeline
+from streams.settings import Settings
+
+_SHOWN_METRICS = tuple(f"sae_monitor_{name}_total" for name in ("records", "alerts", "rag_triggers", "gaps"))
+
+
+def run(monitor: Monitor, settings: Settings) -> None:
+    records = [parse_record(row.data) for row in read_records(DATA / "samples/traffic.jsonl")]
+    metrics = Metrics()
+    # Its own index, and no webhook: a demo must not touch the user's documents or page anyone.
+    index = IndexSettings(embedder=settings.index.embedder)
+    with TemporaryDirectory(prefix="sae-monitor-") as home:
+        update_index([DATA / "samples/notes"], index, Path(home), device=settings.device)
+        with closing(Grounder(index, Path(home), settings.device)) as ground:
+            outcomes = asyncio.run(_process(records, Pipeline(monitor, metrics=metrics, ground=ground)))
+    if out.is_terminal:
+        table = verdict_table()
+        for record, outcome in zip(records, outcomes, strict=True):
+            add_verdict(table, str(record.id), record, outcome.verdict)
+        out.print(table)
+    else:
+        for outcome in outcomes:
+            print(outcome.verdict.model_dump_json(ensure_ascii=True), flush=True)
+    _summarise(outcomes, metrics)
+
+
+async def _process(records: list[Record], pipeline: Pipeline) -> list[Outcome]:
+    async with pipeline:
+        return await asyncio.gather(*map(pipeline.process, records))
+
+
+def _summarise(outcomes: list[Outcome], metrics: Metrics) -> None:
+    kinds = Counter(event.kind for outcome in outcomes for event in outcome.events)
+    err.print("\nEvents that a worker would publish", style="bold")
+    err.print("  " + ", ".join(f"{count} {kind}s" for kind, count in kinds.items()))
+    for trigger in filter(None, (outcome.trigger for outcome in outcomes)):
+        found = Grounding.model_validate(trigger.model_dump())
+        if found.passages and found.unsupported_figures:
+            err.print(f"\nRetrieval for record {trigger.id}: {trigger.query}", style="bold")
+            err.print(f"  No passage supports: {', '.join(found.unsupported_figures)}", style="yellow")
+            err.print(f"  {found.passages[0].citation}", style="cyan")
+            err.print(f"  {found.passages[0].text}")
+    err.print("\nSome of what Prometheus would scrape", style="bold")
+    for line in generate_latest(metrics.registry).decode().splitlines():
+        if line.startswith(_SHOWN_METRICS) and not line.endswith(" 0.0"):
+            err.print(f"  {line}", soft_wrap=True)

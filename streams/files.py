@@ -1,0 +1,71 @@
+"""Score a file's rows through the batcher, in order, holding only a bounded part of the file."""
+
+import queue
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from monitor.errors import RecordError
+from monitor.records import Record, parse_record
+from monitor.tables import Row
+from monitor.verdict import Verdict
+from streams.batcher import Batcher
+
+_RECORDS_AHEAD = 4096
+_CHARACTERS_AHEAD = 1 << 23
+_SLOT = _CHARACTERS_AHEAD // _RECORDS_AHEAD
+
+
+class Scored(NamedTuple):
+    line: int
+    record: Record | None  # None where the row could not be read
+    verdict: Verdict
+    more_ready: bool  # the next row's verdict needs no waiting
+
+
+class _Pending(NamedTuple):
+    line: int
+    record: Record | None
+    verdict: Future[Verdict]
+    slots: int
+
+
+def score_rows(rows: Iterable[Row], batcher: Batcher) -> Iterator[Scored]:
+    """Rows are read on a thread of their own, so a pipe that pauses still gets its verdicts."""
+    pending: queue.Queue[_Pending | BaseException | None] = queue.Queue()
+    room = threading.Semaphore(_RECORDS_AHEAD)
+
+    def read() -> None:
+        try:
+            for row in rows:
+                item = _submit(row, batcher)
+                pending.put(item)
+                for _ in range(item.slots):
+                    room.acquire()
+            pending.put(None)
+        except BaseException as error:
+            pending.put(error)
+
+    threading.Thread(target=read, name="file reader", daemon=True).start()
+    while item := pending.get():
+        if isinstance(item, BaseException):
+            raise item
+        verdict = item.verdict.result()
+        room.release(item.slots)
+        following = None if pending.empty() else pending.queue[0]
+        yield Scored(
+            item.line, item.record, verdict, isinstance(following, _Pending) and following.verdict.done()
+        )
+
+
+def _submit(row: Row, batcher: Batcher) -> _Pending:
+    try:
+        record = parse_record(row.data, batcher.monitor.options.fields)
+    except RecordError as error:
+        refused: Future[Verdict] = Future()
+        located = RecordError(error.code, f"line {row.line}: {error.detail}", error.record_id)
+        refused.set_result(batcher.monitor.refuse(located))
+        return _Pending(row.line, None, refused, 1)
+    size = sum(len(turn.text) for turn in record.turns) + len(record.headline or "")
+    return _Pending(row.line, record, batcher.submit(record), 1 + size // _SLOT)
