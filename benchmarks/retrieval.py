@@ -1,6 +1,6 @@
 """How often retrieval finds the right passage, and how fast it indexes and answers.
 
-    python benchmarks/retrieval.py DOCUMENTS [--home DIR] [--set tune] [--rerank 0]
+    python benchmarks/retrieval.py DOCUMENTS [--home DIR] [--set tune]
 
 docs/retrieval.md lists the documents. A passage is right if it comes from the question's `source` and matches
 its `evidence`, a regular expression. Tune on the set `tune`, never on `report`.
@@ -59,9 +59,8 @@ def main() -> None:
     parser.add_argument("documents", type=Path)
     parser.add_argument("--home", type=Path, help="keep the index here, to use it again")
     parser.add_argument("--set", choices=["report", "tune"], default="report")
-    parser.add_argument("--rerank", type=int, default=IndexSettings().rerank)
     arguments = parser.parse_args()
-    settings = IndexSettings(rerank=arguments.rerank)
+    settings = IndexSettings()
     questions = [json.loads(line) for line in QUESTIONS.read_text("utf-8").splitlines()]
     with tempfile.TemporaryDirectory() as scratch:
         home = arguments.home or Path(scratch)

@@ -1,4 +1,4 @@
-"""The document index and retrieval. Chroma and the models load only once there is an index to use."""
+"""The document index and retrieval. Chroma and the embedder load only once there is an index to use."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -53,7 +53,7 @@ class Grounder:
         )
 
     def warm(self) -> Grounding:
-        """Load the index, if there is one, and its models now, so that the first trigger need not wait."""
+        """Load the index, if there is one, and its embedder now, so that the first trigger need not wait."""
         return self.ground("warm up")
 
     def close(self) -> None:

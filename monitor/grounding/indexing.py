@@ -11,8 +11,8 @@ from typing import Any
 
 from monitor.errors import MonitorError
 from monitor.grounding.chunking import chunks
+from monitor.grounding.embedder import Embedder
 from monitor.grounding.layout import FORMAT, check_stamp, searchable, stamp
-from monitor.grounding.models import Embedder
 from monitor.grounding.options import IndexSettings
 from monitor.grounding.readers import READERS, read_blocks
 from monitor.grounding.stores import Collection, open_store, rows

@@ -21,16 +21,20 @@ class Keywords:
         for chunk_id, text in texts:
             self._ids.append(chunk_id)
             tokens.append([self._numbers.setdefault(stem, len(self._numbers)) for stem in self._stems(text)])
+        self._places = {chunk_id: place for place, chunk_id in enumerate(self._ids)}
         self._bm25 = bm25s.BM25()
         if self._numbers:
             self._bm25.index((tokens, dict(self._numbers)), show_progress=False)
 
-    def search(self, query: str, count: int) -> list[str]:
-        """The best chunks' ids, best first."""
-        if not (tokens := [self._numbers[stem] for stem in self._stems(query) if stem in self._numbers]):
-            return []
-        scores = self._bm25.get_scores(tokens)
-        return [self._ids[index] for index in (-scores).argsort(kind="stable")[:count] if scores[index] > 0]
+    def search(self, query: str, count: int, also: Iterable[str]) -> dict[str, float]:
+        """By id, the scores of the `count` best chunks and of those in `also`. The best scores 1."""
+        found = dict.fromkeys(also, 0.0)
+        if tokens := [self._numbers[stem] for stem in self._stems(query) if stem in self._numbers]:
+            scores = self._bm25.get_scores(tokens)
+            best = (-scores).argsort(kind="stable")[:count]
+            for place in (*best, *(self._places[each] for each in found if each in self._places)):
+                found[self._ids[place]] = float(scores[place] / scores[best[0]])
+        return found
 
     def _stems(self, text: str) -> list[str]:
         return list(self._stemmer.stemWords([w for w in _WORD.findall(text.lower()) if w not in _COMMON]))

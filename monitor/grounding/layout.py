@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from monitor.errors import MonitorError
-from monitor.grounding.models import Embedder
+from monitor.grounding.embedder import Embedder
 from monitor.grounding.results import Passage
 
 FORMAT = 1

@@ -17,8 +17,6 @@ class IndexSettings(Section):
         "sentence-transformers/all-MiniLM-L6-v2",
         description="A sentence-transformers model: a hub name or a folder.",
     )
-    reranker: str = Field("cross-encoder/ms-marco-MiniLM-L6-v2", description="A cross-encoder, likewise.")
-    rerank: int = Field(20, ge=0, le=100, description="How many candidates it reads; 0 turns it off.")
     passages: int = Field(5, ge=1, le=50, description="How many passages a trigger carries.")
     timeout: float = Field(2, gt=0, description="Seconds to wait for a Chroma server.")
     retry_after: float = Field(30, ge=0, description="Seconds for which a failed index is left alone.")

@@ -11,7 +11,7 @@ class Passage(BaseModel):
     source: str = Field(description="The file's name, below the folder that was indexed.")
     section: str = Field(description="The headings above the passage, and in a PDF its page.")
     text: str
-    score: float = Field(description="From 0 to 1; it orders one query's passages.")
+    score: float = Field(description="At most 1; the higher, the closer to the query.")
 
     @property
     def citation(self) -> str:

@@ -1,22 +1,21 @@
-"""Find a query's passages: by meaning and by keyword, then reranked."""
+"""Find a query's passages: by meaning and by keyword."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from monitor.errors import MonitorError
+from monitor.grounding.embedder import Embedder
 from monitor.grounding.layout import check_stamp, passage, searchable
-from monitor.grounding.models import Embedder, Reranker
 from monitor.grounding.options import IndexSettings
 from monitor.grounding.results import Passage
 from monitor.grounding.stores import open_store, rows
 
-LONGEST_QUERY = 1000  # characters; the models read little more
+LONGEST_QUERY = 1000  # characters; the embedder reads little more
 _DEPTH = 50  # chunks taken from each search
-_DAMPING = 20  # the higher, the less a first place counts for over a tenth
 _CACHED = 256  # queries
 
 
@@ -30,7 +29,6 @@ class Retriever:
     def __init__(self, settings: IndexSettings, home: Path, device: str = "auto") -> None:
         self._settings, self._store = settings, open_store(settings, home)
         self._embedder = Embedder(settings.embedder, device)
-        self._reranker = Reranker(settings.reranker, device)
         self._version: str | None = None
         self._open = ExitStack()
         self._cached = lru_cache(_CACHED)(self._search)
@@ -68,23 +66,25 @@ class Retriever:
         self._version = version
 
     def _search(self, query: str, count: int) -> list[Passage]:
-        depth = max(_DEPTH, count)
-        nearest = self._collection.query([self._embedder.query(query)], n_results=depth, include=[])["ids"][0]
-        rankings = [nearest, self._keywords.search(query, depth)]
-        if not (ids := list(_fuse(rankings))[: max(self._settings.rerank, count)]):
+        vector, depth = self._embedder.query(query), max(_DEPTH, count)
+        nearest = self._collection.query([vector], n_results=depth, include=[])["ids"][0]
+        if not nearest:
             raise NoIndexError("the index is empty; fill it with `sae-monitor index PATH...`")
-        got = self._collection.get(ids, include=["documents", "metadatas"])
-        found = dict(zip(got["ids"], zip(got["documents"], got["metadatas"], strict=True), strict=True))
-        if self._settings.rerank:
-            logits = self._reranker.logits(query, [searchable(*chunk) for chunk in found.values()])
-            rankings = [ids, [i for _, i in sorted(zip(logits, found, strict=True), reverse=True)]]
-        return [passage(score, *found[i]) for i, score in _fuse(rankings).items() if i in found][:count]
+        matches = self._keywords.search(query, depth, also=nearest)
+        got = self._collection.get(list(matches), include=["documents", "metadatas", "embeddings"])
+        found = [
+            passage(_score(float(embedding @ vector), matches[chunk_id], text, metadata), text, metadata)
+            for chunk_id, text, metadata, embedding in zip(
+                got["ids"], got["documents"], got["metadatas"], got["embeddings"], strict=True
+            )
+        ]
+        return sorted(found, key=lambda each: (-each.score, each.source))[:count]
 
 
-def _fuse(rankings: Sequence[Sequence[str]]) -> dict[str, float]:
-    """Reciprocal rank fusion, best first. First place in every ranking scores 1."""
-    scores: dict[str, float] = defaultdict(float)
-    for ranking in rankings:
-        for place, chunk_id in enumerate(ranking):
-            scores[chunk_id] += _DAMPING / (_DAMPING + place) / len(rankings)
-    return dict(sorted(scores.items(), key=lambda item: -item[1]))
+def _score(cosine: float, keywords: float, text: str, metadata: Mapping[str, Any]) -> float:
+    """The weights were chosen on the benchmark's `tune` questions."""
+    # A rule lies under fewer headings than the comments and examples on it, which are many.
+    depth = metadata["headings"].count(" > ")
+    # A stub such as "[Reserved]" is matched on its headings alone, and settles nothing.
+    stub = max(0, 1 - len(text) / 200)
+    return float(cosine + 0.15 * keywords - 0.015 * depth - 0.1 * stub) / 1.15

@@ -71,7 +71,7 @@ def test_without_an_index_nothing_heavy_loads(tmp_path):
 
 
 def test_a_running_grounder_sees_what_another_process_indexes(notes, tmp_path):
-    settings = IndexSettings(rerank=0)
+    settings = IndexSettings()
     grounder = Grounder(settings, tmp_path)
     assert grounder.ground("wire fee").retrieval == "no_index"
     update_index([notes], settings, tmp_path)
@@ -87,7 +87,7 @@ def test_a_running_grounder_sees_what_another_process_indexes(notes, tmp_path):
 
 
 def test_a_damaged_index_is_unavailable_until_rebuilt(notes, tmp_path):
-    settings = IndexSettings(rerank=0, retry_after=0)
+    settings = IndexSettings(retry_after=0)
     update_index([notes], settings, tmp_path)
     next(tmp_path.glob("index/*/*/chroma.sqlite3")).write_bytes(b"not a database" * 100)
     grounder = Grounder(settings, tmp_path)
@@ -99,7 +99,7 @@ def test_a_damaged_index_is_unavailable_until_rebuilt(notes, tmp_path):
 
 
 def test_workers_share_a_server_and_outlive_it(chroma, notes, tmp_path):
-    settings = IndexSettings(url=chroma.url, rerank=0, retry_after=0, timeout=20)
+    settings = IndexSettings(url=chroma.url, retry_after=0, timeout=20)
     workers = [Grounder(settings, tmp_path / name) for name in "ab"]
     assert workers[0].ground(QUESTION).retrieval == "no_index"
     update_index([notes], settings, tmp_path / "c")

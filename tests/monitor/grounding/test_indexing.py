@@ -3,10 +3,10 @@ from filelock import FileLock
 
 from monitor.errors import MonitorError
 from monitor.grounding import Grounder, IndexSettings, layout
+from monitor.grounding.embedder import Embedder
 from monitor.grounding.indexing import update_index
-from monitor.grounding.models import Embedder
 
-SETTINGS = IndexSettings(rerank=0, passages=50)
+SETTINGS = IndexSettings(passages=50)
 
 
 @pytest.fixture

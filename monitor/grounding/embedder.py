@@ -1,4 +1,4 @@
-"""The embedder and the reranker: sentence-transformers models, loaded when first used."""
+"""A sentence-transformers model, loaded when first used."""
 
 import hashlib
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _FILES = ["*.json", "model.safetensors", "*/model.safetensors"]
 _BATCH = 16  # larger batches are no faster on a CPU, and cost a worker memory
 
 
-class _Model:
+class Embedder:
     def __init__(self, name: str, device: str) -> None:
         self.name, self._device = name, device
 
@@ -36,12 +36,13 @@ class _Model:
                 return folder
         raise MonitorError(
             f"cannot get {self.name}: check the name and the network, or name a folder with its "
-            "config.json, tokenizer.json and model.safetensors in index.embedder or index.reranker"
+            "config.json, tokenizer.json and model.safetensors in index.embedder"
         )
 
-    def _load(self, kind: str) -> Any:
-        import sentence_transformers
+    @cached_property
+    def _model(self) -> Any:
         import torch
+        from sentence_transformers import SentenceTransformer
         from transformers.utils.logging import disable_progress_bar
 
         from monitor.encoder.encoder import choose_device
@@ -50,42 +51,29 @@ class _Model:
         disable_progress_bar()
         device = choose_device(self._device)
         dtype = torch.bfloat16 if can_pack(device, "bfloat16") else torch.float32
-        return getattr(sentence_transformers, kind)(
+        return SentenceTransformer(
             str(self.folder),
             device=str(device),
             local_files_only=True,
             model_kwargs={"use_safetensors": True, "dtype": dtype},
         )
 
-
-class Embedder(_Model):
     @cached_property
     def fingerprint(self) -> str:
         """The same for a model from the hub and for its copy in a folder."""
         with (self.folder / "model.safetensors").open("rb") as weights:
             return hashlib.file_digest(weights, "sha256").hexdigest()[:16]
 
-    @cached_property
-    def _model(self) -> Any:
-        return self._load("SentenceTransformer")
-
     def documents(self, texts: Sequence[str]) -> NDArray[np.float32]:
         vectors = self._model.encode_document(list(texts), batch_size=_BATCH, show_progress_bar=False)
-        return np.asarray(vectors, np.float32)
+        return _unit(vectors)
 
     def query(self, text: str) -> NDArray[np.float32]:
-        return np.asarray(self._model.encode_query(text, show_progress_bar=False), np.float32)
+        return _unit(self._model.encode_query(text, show_progress_bar=False))
 
 
-class Reranker(_Model):
-    @cached_property
-    def _model(self) -> Any:
-        return self._load("CrossEncoder")
-
-    def logits(self, query: str, texts: Sequence[str]) -> list[float]:
-        pairs = [(query, text) for text in texts]
-        scores = self._model.predict(pairs, batch_size=4, activation_fn=lambda x: x, show_progress_bar=False)
-        return [float(score) for score in scores]
+def _unit(vectors: Any) -> NDArray[np.float32]:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32)
 
 
 def _complete(folder: Path) -> bool:
