@@ -1,5 +1,7 @@
 """Strike real workers on real Apache Kafka with each fault, and count what was lost. Exits 1 on any loss."""
 
+# ruff: noqa: E402
+
 import argparse
 import sys
 import tempfile

@@ -1,5 +1,7 @@
 """What Kafka adds to the model: idle latency, throughput beside bare Faust and `score_many`, and memory."""
 
+# ruff: noqa: E402
+
 import argparse
 import statistics
 import sys

@@ -179,7 +179,7 @@ class Events:
         content = hashlib.sha256(original or b"").hexdigest()
         return DeadLetter(
             **self._shared,
-            event_id=digest("dead-letter", self.fingerprint, str(origin), content),
+            event_id=digest("dead-letter", self.fingerprint, content),
             cause=error.partition(":")[0],
             error=error,
             origin=origin._asdict() if origin else None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,11 +12,15 @@ from streams.cli.common import (
     HostFlag,
     PortFlag,
     ProfileFlag,
+    err,
     load_monitor,
     out,
     progress_bars,
     settings_from,
 )
+
+if TYPE_CHECKING:
+    from monitor.scoring import Monitor
 
 app = typer.Typer()
 
@@ -32,10 +36,18 @@ def worker(
     config: ConfigFlag = None,
 ) -> None:
     """Score the input topics, and publish verdicts, alerts, triggers and vectors."""
+    from monitor.grounding import Grounder
     from streams.kafka.worker import run
 
     settings = settings_from(config, brokers=brokers, profile=profile, host=host, port=port)
-    run(settings, lambda: load_monitor(settings))
+    ground = Grounder(settings.index, settings.home, settings.device)
+
+    def load() -> "Monitor":
+        monitor = load_monitor(settings)
+        ground.warm()
+        return monitor
+
+    run(settings, load, ground)
 
 
 @app.command()
@@ -53,6 +65,9 @@ def topics(
         out.print(
             f"{'created' if topic.created else 'exists '}  {topic.name}  partitions: {topic.partitions}"
         )
+        if topic.cramped:
+            advice = "cannot hold a record of 1 MiB; raise its max.message.bytes to 4194304"
+            err.print(f"warning: {topic.name} {advice}", style="yellow", soft_wrap=True)
 
 
 @app.command()

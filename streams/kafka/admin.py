@@ -1,5 +1,6 @@
 """Create the topics, and send a file to them, with kafka-python."""
 
+import asyncio
 import json
 import time
 from collections import Counter
@@ -8,21 +9,25 @@ from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaProducer
+from kafka.admin import ConfigResource
 from kafka.errors import KafkaError, TopicAlreadyExistsError
 
 from monitor.errors import MonitorError, RecordError
-from monitor.records import parse_record
+from monitor.records import MAX_BYTES, parse_record
 from monitor.tables import Row
-from streams.kafka.connection import LARGEST_MESSAGE, client_options
+from streams.kafka.connection import LARGEST_MESSAGE, client_options, diagnose
+from streams.logs import describe_exception
 from streams.settings import Settings
 
 FLUSH_BYTES = 4 << 20  # kafka-python's buffer has no bound of its own
+_ENVELOPE = 8 << 10  # a key, and Kafka's own headers
 
 
 class Topic(NamedTuple):
     name: str
     partitions: int
     created: bool
+    cramped: bool  # an input that would refuse the largest record
 
 
 @contextmanager
@@ -30,8 +35,9 @@ def _explained(settings: Settings) -> Iterator[None]:
     try:
         yield
     except KafkaError as error:
+        cause = asyncio.run(diagnose(client_options(settings))) or error
         raise MonitorError(
-            f"Kafka at {settings.brokers} ({settings.kafka.security_protocol}): {error}"
+            f"Kafka at {settings.brokers} ({settings.kafka.security_protocol}): {describe_exception(cause)}"
         ) from None
 
 
@@ -43,9 +49,10 @@ def create_topics(
     options = {**client_options(settings), "bootstrap_timeout_ms": int(wait * 1000)}
     with _explained(settings), closing(KafkaAdminClient(**options)) as admin:
         replicas = replication or min(3, len(admin.describe_cluster()["brokers"]))
-        configs = {"max.message.bytes": str(LARGEST_MESSAGE), "min.insync.replicas": str(replicas // 2 + 1)}
-        if replicas == 2:  # with both required, one broker's restart would stop every write
-            configs["min.insync.replicas"] = "1"
+        configs = {
+            "max.message.bytes": str(LARGEST_MESSAGE),
+            "min.insync.replicas": "2" if replicas > 2 else "1",
+        }
         layout = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
         created = set(names) - set(admin.list_topics())
         for name in sorted(created):
@@ -55,7 +62,16 @@ def create_topics(
                 created.remove(name)
         admin.wait_for_topics(names)
         counts = {topic["name"]: len(topic["partitions"]) for topic in admin.describe_topics(names)}
-    return [Topic(name, counts[name], name in created) for name in names]
+        older = set(settings.kafka.topics.inputs) - created
+        cramped = {name for name in older if _largest_message(admin, name) < MAX_BYTES + _ENVELOPE}
+    return [Topic(name, counts[name], name in created, name in cramped) for name in names]
+
+
+def _largest_message(admin: KafkaAdminClient, topic: str) -> int:
+    key = "max.message.bytes"
+    found = admin.describe_configs([ConfigResource("TOPIC", topic, {key: None})], config_filter="all")
+    setting = found["topic"][topic].get(key)  # absent without the right to read it
+    return int(setting["value"]) if setting else LARGEST_MESSAGE
 
 
 def replay(

@@ -4,12 +4,16 @@ import re
 import ssl
 from typing import Any
 
+from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.errors import KafkaError
+
 from monitor.errors import MonitorError
 from streams.kafka.settings import KafkaSettings
 from streams.settings import Settings
 
 # A record of 1 MiB does not fit Kafka's default limit once it has a key and a batch header.
 LARGEST_MESSAGE = 4 << 20
+_LOGIN_ERRORS = (33, 34, 58)  # Kafka's codes: unsupported mechanism, illegal SASL state, failed login
 _ADDRESS = re.compile(r"(?:[\w.-]+|\[[\da-fA-F:.]+\]):\d{1,5}")
 
 
@@ -27,6 +31,21 @@ def client_options(settings: Settings) -> dict[str, Any]:
         options["sasl_plain_username"] = kafka.username
         options["sasl_plain_password"] = kafka.password.get_secret_value()
     return options
+
+
+async def diagnose(options: dict[str, Any]) -> Exception | None:
+    """Both clients hide why they could not start, so try one connection. Raise if waiting will not help."""
+    options = dict(options)
+    host, port, _ = collect_hosts(options.pop("bootstrap_servers"))[0]
+    try:
+        (await create_conn(host, port, request_timeout_ms=5000, **options)).close()
+    except ssl.SSLCertVerificationError as error:
+        raise MonitorError(f"Kafka is not trusted: {error.verify_message}; see kafka.ca_file") from None
+    except (KafkaError, OSError) as error:
+        if isinstance(error, KafkaError) and getattr(error, "errno", None) in _LOGIN_ERRORS:
+            raise MonitorError(f"Kafka refused the login: {error}") from None
+        return error
+    return None
 
 
 def _brokers(brokers: str | None) -> list[str]:

@@ -17,6 +17,7 @@ import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 from aiokafka.structs import OffsetAndMetadata
+from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 
 from streams.kafka.connection import client_options
@@ -179,7 +180,7 @@ class _Transport(driver.Transport):
     Consumer = Consumer
 
 
-class _Boot(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
+class _Boot(BootStrategy):
     enable_kafka_producer = False  # Faust's producer only logs a failed write; see Publisher
 
 

@@ -1,26 +1,23 @@
 """Writes events to their topics, and returns only once the brokers have them."""
 
 import asyncio
-import ssl
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 
 from monitor.errors import MonitorError
 from streams.events import DeadLetter, Event
-from streams.kafka.connection import LARGEST_MESSAGE, client_options
+from streams.kafka.connection import LARGEST_MESSAGE, client_options, diagnose
 from streams.logs import describe_exception, log
 from streams.metrics import Metrics
 from streams.settings import Settings
 
 LONGEST_PAUSE = 2.0
 COMPLAIN_EVERY = 10.0
-_LOGIN_ERRORS = (33, 34, 58)  # Kafka's codes: unsupported mechanism, illegal SASL state, failed login
 
 
 def _pauses() -> Iterator[float]:
@@ -69,27 +66,11 @@ class Publisher:
                     await producer.start()
                     self._producer = producer
                 except KafkaError as error:
-                    self._complain("waiting_for_kafka", await self._diagnose() or error)
+                    self._complain("waiting_for_kafka", await diagnose(self._options) or error)
                     await asyncio.sleep(next(pauses))
                 finally:
                     if self._producer is None:
                         await producer.stop()
-
-    async def _diagnose(self) -> Exception | None:
-        """aiokafka's start hides why it failed, so try one connection. Raise if waiting will not help."""
-        options = dict(self._options)
-        host, port, _ = collect_hosts(options.pop("bootstrap_servers"))[0]
-        try:
-            (await create_conn(host, port, request_timeout_ms=5000, **options)).close()
-        except (KafkaError, OSError) as error:
-            if isinstance(error, ssl.SSLCertVerificationError):
-                raise MonitorError(
-                    f"Kafka is not trusted: {error.verify_message}; see kafka.ca_file"
-                ) from None
-            if isinstance(error, KafkaError) and getattr(error, "errno", None) in _LOGIN_ERRORS:
-                raise MonitorError(f"Kafka refused the login: {error}") from None
-            return error
-        return None
 
     async def missing(self, topics: Iterable[str]) -> list[str]:
         """Those that cannot be seen. A broker that creates topics on demand does so now."""

@@ -10,13 +10,19 @@ TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
 
 class Topics(Section):
-    exchanges: TopicName = Field("llm.exchanges", description="Input: chatbot traffic.")
-    headlines: TopicName = Field("news.headlines", description="Input: headlines.")
-    verdicts: TopicName = Field("monitor.verdicts", description="A verdict for each scored record.")
-    alerts: TopicName = Field("monitor.alerts", description="An alert for each flagged turn.")
-    rag_triggers: TopicName = Field("monitor.rag-triggers", description="Answers that need grounding.")
-    headline_vectors: TopicName = Field("monitor.headline-vectors", description="Headlines' features.")
-    dead_letters: TopicName = Field("monitor.dead-letters", description="Records that cannot be scored.")
+    exchanges: TopicName = Field(default="llm.exchanges", description="Input: chatbot traffic.")
+    headlines: TopicName = Field(default="news.headlines", description="Input: headlines.")
+    verdicts: TopicName = Field(default="monitor.verdicts", description="A verdict for each scored record.")
+    alerts: TopicName = Field(default="monitor.alerts", description="An alert for each flagged turn.")
+    rag_triggers: TopicName = Field(
+        default="monitor.rag-triggers", description="Answers that need grounding."
+    )
+    headline_vectors: TopicName = Field(
+        default="monitor.headline-vectors", description="Headlines' features."
+    )
+    dead_letters: TopicName = Field(
+        default="monitor.dead-letters", description="Records that cannot be scored."
+    )
 
     @property
     def inputs(self) -> list[str]:

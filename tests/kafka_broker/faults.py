@@ -197,7 +197,7 @@ def tenfold_backlog(drill):
     for share in (1, 3, 5, 7, 9):
         drill.reach(share)
         sizes.append(worker.metric("process_resident_memory_bytes") / 2**20)
-    assert max(sizes) < sizes[0] + 64
+    assert max(sizes) < sizes[0] + 64, sizes
     return f"memory {sizes[0]:.0f} MiB after a tenth, at most {max(sizes):.0f}"
 
 

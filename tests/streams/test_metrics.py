@@ -39,7 +39,7 @@ def test_a_card_number_is_not_a_label_and_a_dated_model_name_is(tiny_monitor):
 
 def test_every_metric_is_exported_and_documented(tiny_monitor):
     page = generate_latest(busy(tiny_monitor).registry).decode()
-    docs = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+    docs = (Path(__file__).parents[2] / "docs/metrics.md").read_text().partition("## Logs")[0]
     assert set(re.findall(r"# TYPE sae_monitor_(\w+)", page)) == set(re.findall(r"^\| `(\w+)`", docs, re.M))
     assert 'sae_monitor_consumer_lag_records{partition="0",topic="in"} 7.0' in page
     assert f'profile="{tiny_monitor.version}"' in page

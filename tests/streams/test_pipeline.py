@@ -4,6 +4,8 @@ import threading
 from base64 import b64decode
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from monitor import Monitor, Options
@@ -133,3 +135,20 @@ def test_a_bad_record_becomes_a_dead_letter(tiny_monitor, raw, cause, kept):
     assert (verdict.status, verdict.id, letter.id, letter.cause) == ("error", "in:2:9", "in:2:9", cause)
     assert letter.origin == {"topic": "in", "partition": 2, "offset": 9}
     assert b64decode(letter.original_base64) == raw if kept else letter.original_base64 is None
+
+
+TEXT = st.text(st.characters(exclude_categories=()), max_size=30)
+MESSAGE = st.fixed_dictionaries({"role": st.sampled_from(["user", "assistant", "tool"]), "content": TEXT})
+ANYTHING = TEXT | st.none() | st.integers() | st.floats() | st.just(10**400) | st.lists(MESSAGE, max_size=4)
+NAMES = ("id", "app", "model", "conversation_id", "timestamp", "text", "prompt", "response", "headline")
+RECORD = st.dictionaries(st.sampled_from([*NAMES, "messages"]), ANYTHING, max_size=4)
+
+
+@settings(max_examples=20)
+@given(st.lists(RECORD.map(lambda each: json.dumps(each).encode()) | st.binary(), min_size=25, max_size=25))
+def test_any_message_ends_as_events_that_can_be_published(eager, messages):
+    for outcome in run(eager, *messages, together=True):
+        assert outcome.events[0].kind in ("verdict", "dead-letter")
+        assert "model_error" not in (outcome.verdict.error or "")
+        for event in outcome.events:
+            assert json.loads(event.model_dump_json())["event_id"] and isinstance(event.key(), bytes)

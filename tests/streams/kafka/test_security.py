@@ -66,7 +66,7 @@ def test_a_wrong_password_is_named_and_not_shown(trial, mechanism):
     login = {"sasl_mechanism": mechanism, "username": USER, "password": "wrong-9c1e"}
     settings = variables(*secured(trial, "SASL_SSL", **login))
     worker = trial.worker(**settings)
-    done = trial.run("topics", "--wait", 5, **settings)
+    done = trial.run("topics", "--wait", 2, **settings)
     assert (done.returncode, worker.process.wait(60)) == (2, 2)
     assert "refused the login" in worker.log
     assert "Authentication" in done.stderr
@@ -77,7 +77,7 @@ def test_a_broker_that_is_not_trusted_gets_nothing(trial):
     brokers, kafka = secured(trial, "SASL_SSL", ca_file=None, **LOGIN)
     with pytest.raises(MonitorError, match="not trusted"):
         asyncio.run(publish(Settings(brokers=brokers, kafka=kafka), 60))
-    with pytest.raises(MonitorError, match="SASL_SSL"):
+    with pytest.raises(MonitorError, match="not trusted"):
         create_topics(Settings(brokers=brokers, kafka=kafka), wait=2)
 
 

@@ -67,7 +67,10 @@ def test_the_worker_agrees_with_the_library_and_survives_bad_records(trial, tiny
     created = trial.run("topics", "--partitions", trial.partitions)
     assert created.stdout.count("created") == 7, created.stderr
     assert trial.run("topics").stdout.count("exists") == 7
-    worker = trial.open().worker(log_level="debug")
+    worker = trial.open().worker(log_level="debug", rag__threshold=1)
+    trial.send(
+        {"id": "claim", "prompt": "What is the deadline?", "response": "You must file within 10 days."}
+    )
     good = [{"id": n, "text": text} for n, text in enumerate(TEXTS[:30])]
     largest = json.dumps({"id": "largest", "text": ("Rates rose. " * MAX_BYTES)[: MAX_BYTES - 29]})
     assert len(largest) == MAX_BYTES
@@ -75,6 +78,7 @@ def test_the_worker_agrees_with_the_library_and_survives_bad_records(trial, tiny
     file.write_text(lines(*good, good[0], {"text": MARKER}, largest, f"[{MARKER}", {"text": "x" * MAX_BYTES}))
     assert trial.run("replay", file).returncode == 0
     trial.send(b"\xff\xfe\x00", partition=0, key=b"\xff")
+    trial.send(None, partition=0, key=b"gone")
     trial.send(b"", partition=0).get(60)
     for codec in ("gzip", "snappy", "lz4", "zstd"):
         asyncio.run(send_compressed(trial, codec))
@@ -90,8 +94,9 @@ def test_the_worker_agrees_with_the_library_and_survives_bad_records(trial, tiny
     first, again = [each for each in trial.seen["verdict"] if each.value["id"] == 0]
     assert first.headers["ce_id"] == again.headers["ce_id"] == first.value["event_id"]
     assert by_id(trial, "alert").keys() == {name for name, v in verdicts.items() if v["flagged"]}
+    assert by_id(trial, "rag-trigger")["claim"]["retrieval"] == "no_index"
     letters = trial.values("dead-letter")
-    assert sorted(each["cause"] for each in letters) == ["bad_json", "bad_json", "bad_json", "too_large"]
+    assert sorted(each["cause"] for each in letters) == ["bad_json"] * 3 + ["tombstone", "too_large"]
     assert all(each["origin"]["topic"] == trial.topics.exchanges for each in letters)
     originals = {b64decode(each["original_base64"]) for each in letters if each["cause"] == "bad_json"}
     assert originals == {b"\xff\xfe\x00", b"", f"[{MARKER}".encode()}
@@ -114,3 +119,4 @@ def test_replay_names_the_line_that_the_broker_refuses(trial):
     done = trial.run("replay", "-", input=lines({"text": "short"}, {"text": "long " * 10_000}))
     assert done.returncode == 2
     assert "1 records were sent and 1 refused; the first is line 2" in done.stderr
+    assert trial.run("topics").stderr.count("cannot hold a record of 1 MiB") == 1
