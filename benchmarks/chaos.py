@@ -30,7 +30,7 @@ def main() -> int:
         print(ROW.format("fault", "records", "lost", "duplicated", "ids differ", "recovery", ""), flush=True)
         for name in arguments.faults or FAULTS:
             (folder := Path(scratch) / name).mkdir()
-            with Drill(broker, folder, profile, arguments.records) as drill:
+            with Drill(broker, folder, profile, arguments.records, batch_tokens=2048) as drill:
                 result = drill.result(FAULTS[name](drill.open()))
             print(ROW.format(name, *result[:4], f"{result.recovery:.1f} s", result.note), flush=True)
             failed |= bool(result.lost or result.mismatched)

@@ -11,6 +11,7 @@ from structlog.typing import EventDict
 
 from monitor.errors import MonitorError
 
+REPEAT_AFTER = 10.0  # seconds before a library's line is logged again
 _CLIENTS = ("aiokafka", "kafka")  # their errors describe brokers and topics, never a record
 
 
@@ -54,6 +55,20 @@ def _safe_library_line(record: logging.LogRecord) -> bool:
     return True
 
 
+class _NoFlood(logging.Filter):
+    """While a broker is away, its clients repeat the same few lines many times a second."""
+
+    def __init__(self) -> None:
+        self._last: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place = record.pathname, record.lineno
+        if 0 <= record.created - self._last.get(place, 0) < REPEAT_AFTER:
+            return False
+        self._last[place] = record.created
+        return True
+
+
 def _no_plain_traceback(record: logging.LogRecord) -> bool:
     record.exc_info = None  # `log.exception` would have the standard library append one
     return True
@@ -79,6 +94,7 @@ def configure_logging(level: str = "info") -> None:
     _ours.setLevel(level.upper())
     _ours.handlers, _ours.propagate = [logging.StreamHandler(sys.stderr)], False
     handler = logging.StreamHandler(sys.stderr)
+    handler.addFilter(_NoFlood())
     handler.addFilter(_safe_library_line)
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(

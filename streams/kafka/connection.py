@@ -1,5 +1,6 @@
 """How to reach the brokers, as keyword arguments that aiokafka and kafka-python both take."""
 
+import asyncio
 import re
 import ssl
 from typing import Any
@@ -46,6 +47,18 @@ async def diagnose(options: dict[str, Any]) -> Exception | None:
             raise MonitorError(f"Kafka refused the login: {error}") from None
         return error
     return None
+
+
+def pace_retries(client: Any) -> None:
+    """With no leader and no broker, an aiokafka client asks for metadata a thousand times a second."""
+    update = client._metadata_update
+
+    async def paced(*arguments: Any) -> bool:
+        if not (updated := bool(await update(*arguments))):
+            await asyncio.sleep(0.2)
+        return updated
+
+    client._metadata_update = paced
 
 
 def _brokers(brokers: str | None) -> list[str]:

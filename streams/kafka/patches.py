@@ -1,4 +1,4 @@
-"""Every change to Faust's internals, and every use of aiokafka's. Both are pinned for this file's sake.
+"""Every change to Faust's internals. Faust and aiokafka are pinned for this file's sake.
 
 Faust keeps the group, the rebalances, the streams and the agent. Its consumer is changed because it:
 - commits past unacknowledged records, and crosses only one offset gap a commit: a Ledger decides instead;
@@ -20,7 +20,7 @@ from aiokafka.structs import OffsetAndMetadata
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 
-from streams.kafka.connection import client_options
+from streams.kafka.connection import client_options, pace_retries
 from streams.kafka.ledger import Ledger
 from streams.logs import describe_exception, log
 from streams.settings import Settings
@@ -33,7 +33,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         app: Any = self.app
         kafka = app.settings.kafka
-        return AIOKafkaConsumer(
+        consumer = AIOKafkaConsumer(
             **client_options(app.settings),
             group_id=kafka.group,
             enable_auto_commit=False,
@@ -46,6 +46,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
             fetch_max_wait_ms=50,  # a busy partition's next fetch waits behind the idle ones'
             metadata_max_age_ms=30_000,
         )
+        pace_retries(consumer._client)
+        return consumer
 
 
 class Consumer(driver.Consumer):

@@ -11,7 +11,7 @@ from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 
 from monitor.errors import MonitorError
 from streams.events import DeadLetter, Event
-from streams.kafka.connection import LARGEST_MESSAGE, client_options, diagnose
+from streams.kafka.connection import LARGEST_MESSAGE, client_options, diagnose, pace_retries
 from streams.logs import describe_exception, log
 from streams.metrics import Metrics
 from streams.settings import Settings
@@ -62,6 +62,7 @@ class Publisher:
                     max_batch_size=128 << 10,
                     request_timeout_ms=15_000,
                 )
+                pace_retries(producer.client)
                 try:
                     await producer.start()
                     self._producer = producer

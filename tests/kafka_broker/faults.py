@@ -55,14 +55,15 @@ def workers_join_and_leave(drill):
 
 def broker_restart(drill):
     [worker] = under_way(drill)
-    drill.broker.stop(kill=True)
-    down = time.monotonic()
-    time.sleep(3)
-    drill.broker.start()
-    drill.strike()
+    for kill in (False, True):
+        drill.load(drill.records // 4)
+        drill.broker.stop(kill=kill)
+        time.sleep(3)
+        drill.broker.start()
+        drill.struck = time.monotonic()
     drill.settle(PATIENCE)
-    assert worker.status("/readyz") == 200
-    return f"kill -9; away {drill.struck - down:.0f} s"
+    assert worker.ready().log.count("Unable connect") < 100
+    return "stopped, then killed"
 
 
 def broker_absent_at_start(drill):

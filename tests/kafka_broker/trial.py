@@ -125,7 +125,7 @@ class Trial:
         return worker
 
     def new_producer(self, **options):
-        options |= {"max_request_size": LARGEST_MESSAGE, "metrics_enabled": False}
+        options |= {"max_request_size": LARGEST_MESSAGE, "reconnect_backoff_max_ms": 500}
         producer = KafkaProducer(bootstrap_servers=self.broker.address, **options)
         self._exit.callback(producer.close, 1)
         return producer

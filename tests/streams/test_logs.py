@@ -26,7 +26,8 @@ try:
     fail()
 except ValueError as error:
     log.exception("ours")
-    logging.getLogger("faust").exception("theirs: %r with %r", error, text.encode())
+    for _ in range(100):
+        logging.getLogger("faust").exception("theirs: %r with %r", error, text.encode())
 logging.getLogger("httpx").info("POST %s", text)
 asyncio.run(main())
 thread = threading.Thread(target=fail)
