@@ -14,20 +14,21 @@ class Chunk(NamedTuple):
     headings: str
     text: str
     page: int | None
+    opens: bool  # it is its section's first
 
 
 def chunks(blocks: Iterable[Block]) -> Iterator[Chunk]:
     for headings, group in groupby(_under_headings(blocks), lambda pair: pair[0]):
-        text, page = "", None
+        text, page, opens = "", None, True
         for block in (piece for _, paragraph in group for piece in _pieces(paragraph)):
             if text and len(text) + len(block.text) >= LONGEST:
-                yield Chunk(headings, text, page)
-                text = ""
+                yield Chunk(headings, text, page, opens)
+                text, opens = "", False
             if not text:
                 # A table's row means nothing without the column names.
                 text, page = block.header if len(block.header) < LONGEST // 3 else "", block.page
             text = f"{text}\n{block.text}" if text else block.text
-        yield Chunk(headings, text, page)
+        yield Chunk(headings, text, page, opens)
 
 
 def _under_headings(blocks: Iterable[Block]) -> Iterator[tuple[str, Block]]:

@@ -126,8 +126,8 @@ class _Writer:
             raise MonitorError("it no longer holds text, so its passages were dropped")
         shared = {"path": str(path), "source": source, "digest": digest, "chunks": len(found)}
         return {
-            chunk_id: (chunk.text, {**shared, "headings": chunk.headings, "page": chunk.page or 0})
-            for chunk_id, chunk in found.items()
+            chunk_id: (text, {**shared, "headings": headings, "page": page or 0, "opens": opens})
+            for chunk_id, (headings, text, page, opens) in found.items()
         }
 
     def _store(self, path: Path, wanted: dict[str, tuple[str, dict[str, Any]]]) -> Iterable[float]:

@@ -83,8 +83,8 @@ class Retriever:
 
 def _score(cosine: float, keywords: float, text: str, metadata: Mapping[str, Any]) -> float:
     """The weights were chosen on the benchmark's `tune` questions."""
-    # A rule lies under fewer headings than the comments and examples on it, which are many.
-    depth = metadata["headings"].count(" > ")
+    # A rule opens its section, and lies under fewer headings than the many comments and examples on it.
+    rule = 0.06 * metadata["opens"] - 0.025 * metadata["headings"].count(" > ")
     # A stub such as "[Reserved]" is matched on its headings alone, and settles nothing.
     stub = max(0, 1 - len(text) / 200)
-    return float(cosine + 0.15 * keywords - 0.015 * depth - 0.1 * stub) / 1.15
+    return float(cosine + 0.15 * keywords + rule - 0.1 * stub) / (1 + 0.15 + 0.06)

@@ -24,6 +24,7 @@ def index(
 ) -> None:
     """Index the documents that RAG triggers cite. Run it again when they change."""
     from monitor.grounding.indexing import update_index
+    from streams.cli.display import printable
 
     settings = settings_from(config)
     with progress_bars() as bars:
@@ -38,10 +39,10 @@ def index(
             progress=lambda _, done: bars.update(task, completed=done),
         )
     for path, cause in report.failed.items():
-        err.print(_printable(f"error: cannot index {path}: {cause}"), style="red", soft_wrap=True)
+        err.print(printable(f"error: cannot index {path}: {cause}"), style="red", soft_wrap=True)
     if skipped := report.skipped:
         more = f" and {len(skipped) - _NAMED} more" if len(skipped) > _NAMED else ""
-        err.print(_printable(f"skipped, not documents: {', '.join(skipped[:_NAMED])}{more}"), soft_wrap=True)
+        err.print(printable(f"skipped, not documents: {', '.join(skipped[:_NAMED])}{more}"), soft_wrap=True)
     out.print(
         f"Files: {len(report.indexed)} indexed, {len(report.unchanged)} unchanged, "
         f"{len(report.removed)} removed, {len(report.failed)} failed. "
@@ -63,6 +64,7 @@ def retrieve(
     """Show the passages that a trigger would carry for a question."""
     from monitor.grounding.retriever import Retriever
     from monitor.messages import well_formed
+    from streams.cli.display import printable
 
     if not query.strip():
         raise typer.BadParameter("the question is empty")
@@ -72,12 +74,7 @@ def retrieve(
         if not out.is_terminal:
             typer.echo(passage.model_dump_json().encode())
             continue
-        out.print(_printable(f"[{number}] {passage.source}  (score {passage.score:.2f})"), style="bold")
+        out.print(printable(f"[{number}] {passage.source}  (score {passage.score:.2f})"), style="bold")
         if passage.section:
             out.print(passage.section, style="cyan")
         out.print(passage.text, end="\n\n")
-
-
-def _printable(text: str) -> str:
-    """A file's name can hold terminal escapes."""
-    return "".join(character if character.isprintable() else "?" for character in text)

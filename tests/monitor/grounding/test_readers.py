@@ -82,8 +82,8 @@ def test_a_pdf_gives_headings_pages_and_plain_letters(tmp_path, make_pdf):
     first = [("Item 1 Deadlines", True), ("A report is \ufb01led on time.", False)]
     path = make_pdf(tmp_path / "a.pdf", first, [("Item 2 Fees", True), ("There are none.", False)])
     assert list(chunks(read_blocks(path.read_bytes(), ".PDF"))) == [
-        ("Item 1 Deadlines", "A report is filed on time.", 1),
-        ("Item 2 Fees", "There are none.", 2),
+        ("Item 1 Deadlines", "A report is filed on time.", 1, True),
+        ("Item 2 Fees", "There are none.", 2, True),
     ]
 
 
