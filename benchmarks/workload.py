@@ -13,7 +13,7 @@ from monitor.fitting.examples import benign
 
 
 def messages(count: int, seed: int = 0, words: int | None = None) -> list[str]:
-    """Different texts from the test sets; without `words`, of log-normal length, about 79 tokens on average."""
+    """Texts cut from the test sets; without `words`, of log-normal length, about 79 tokens on average."""
     chance = random.Random(seed)
     texts = [
         example.text for example in shipped("finance/test_answers", benign) + shipped("lending/test/tidy")

@@ -70,12 +70,12 @@ class Int8Linear(nn.Module):
         self.zero = torch.zeros(len(weight), dtype=torch.long)
         whole = weight.div_(self.scale[:, None]).round_().to(torch.int8)
         self.weight = torch.ops.onednn.qlinear_prepack(whole, None)
-        self.middle = torch.tensor(128.5)  # the zero point, and a half so that truncating rounds
 
     def forward(self, x: Tensor) -> Tensor:
         x = self._turned(x)
         scale = _largest(x).div_(127)
-        whole = torch.addcdiv(self.middle, x, scale, out=x).to(torch.uint8)
+        # The kernel wants unsigned inputs around 128. Flipping the top bit is far quicker than a cast.
+        whole = x.div_(scale).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128)
         out: Tensor = torch.ops.onednn.qlinear_pointwise(
             whole, 1.0, 128, self.weight, self.scale, self.zero, None, 1.0, 0, torch.float32, "none", [], ""
         ).mul_(scale)

@@ -25,11 +25,11 @@ def augmented(examples: Sequence[Example], hosts: Sequence[Example]) -> list[Exa
             continue
         chance = random.Random(hashlib.sha256(example.text.encode()).digest())
         draw = chance.random()
-        if draw < 0.22:
+        if draw < 0.12:
             made.append(_in_answer(example, chance.choice(hosts), chance))
-        elif draw < 0.27:
+        elif draw < 0.15:
             made.append(_in_run_on(example, chance.choice(hosts), chance))
-        elif draw < 0.32:
+        elif draw < 0.19:
             made.append(example._replace(record=parse_record({"text": _run_on(example.text)})))
     return made
 

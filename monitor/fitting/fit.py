@@ -56,7 +56,7 @@ def fit_new(
     activations: Activations,
     labels: list[str] | None = None,
 ) -> Profile:
-    """Every detector, for the reader and SAE behind `activations`. Without `labels`, tokens name the features."""
+    """Every detector, for the encoder behind `activations`. Without `labels`, tokens name the features."""
     encoder = activations.encoder
     heads = {head: _fit_head(head, _examples_for(head, data), activations) for head in RECIPES}
     validation = validation_datasets().bias
@@ -90,7 +90,7 @@ def fit_new(
 
 
 def adapt(base: Profile, name: str, own: Datasets, budget: float, activations: Activations) -> Profile:
-    """Train further the heads that `own` has examples for, and reset the thresholds that it has traffic for."""
+    """Train on the heads that `own` has examples for, and reset the thresholds that it has traffic for."""
     profile = replace(base, manifest=base.manifest.model_copy(update={"name": name}, deep=True))
     profile.heads = dict(base.heads)
     manifest, shipped = profile.manifest, shipped_datasets()

@@ -10,7 +10,9 @@ PIECE = 200
 
 _INVISIBLE = "\u200b-\u200f\u2060\ufeff"
 _ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "St", "Jr", "Sr", "Inc", "Corp", "Co", "Ltd", "Rs", "vs", "approx")
-_NOT_ABBREVIATED = r"(?<!\b[A-Za-z])" + "".join(rf"(?<!\b{word})" for word in _ABBREVIATIONS)
+_NOT_ABBREVIATED = r"(?<![\s.(][A-Z])(?<!\.[a-z])(?<!\sv)" + "".join(
+    rf"(?<!\b{word})" for word in _ABBREVIATIONS
+)
 # An end counts only once the next sentence has begun, so more text never moves an earlier cut.
 _END = re.compile(
     rf"""(?: (?:[!?…]|{_NOT_ABBREVIATED}\.) ["'”’)\]*_{_INVISIBLE}]{{0,8}}+ (?=\s++\S)
@@ -20,7 +22,7 @@ _END = re.compile(
     re.VERBOSE,
 )
 _START = re.compile(rf"[^\s{_INVISIBLE}]")
-_WORD = re.compile(r"[^\W\d_]{2}")
+_WORD = re.compile(rf"[^\W\d_][ {_INVISIBLE}]?[^\W\d_]")
 
 
 def sentences(text: str, start: int = 0) -> Iterator[Span]:

@@ -1,4 +1,5 @@
 import asyncio
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -22,7 +23,7 @@ def run(guard):
 
 def cut(text, places):
     edges = [0, *sorted(place % len(text) for place in places), len(text)]
-    return [text[a:b] for a, b in zip(edges, edges[1:], strict=False)]
+    return [text[a:b] for a, b in pairwise(edges)]
 
 
 @given(st.lists(st.sampled_from(TEXTS[:50]), min_size=1, max_size=4).map(" ".join), st.lists(st.integers(0)))
