@@ -90,9 +90,8 @@ def main() -> None:
     verdicts = monitor.score_many(records)
     tokens = statistics.mean(verdict.parts[0].tokens for verdict in verdicts)
     flagged = sum(bool(verdict.flagged) for verdict in verdicts)
-    print(
-        f"{monitor.version} on {monitor.device}: {len(records)} records of {tokens:.0f} tokens, {flagged} flagged"
-    )
+    print(f"{monitor.version} on {monitor.device}")
+    print(f"{len(records)} records of {tokens:.0f} tokens on average, {flagged} flagged")
 
     with server(given.profile) as url:
         asyncio.run(load(url, records[: given.clients], given.clients))
@@ -108,9 +107,8 @@ def main() -> None:
             served.append(len(records) / (time.perf_counter() - start))
         ours, theirs = statistics.median(served), statistics.median(library)
         print(f"score_many:         {theirs:.1f} records/s")
-        print(
-            f"{given.clients} clients, HTTP:   {ours:.1f} records/s, {ours / theirs:.0%} of that; {spread(times)}"
-        )
+        print(f"{given.clients} clients, HTTP:   {ours:.1f} records/s, {ours / theirs:.0%} of that")
+        print(f"each of those:      {spread(times)}")
 
         times, whole = asyncio.run(beside(url, {"text": " ".join(messages(300, 2))}, short))
         print(f"20 words beside a record that took {whole / 1000:.1f} s: {spread(times)}")

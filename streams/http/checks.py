@@ -45,6 +45,10 @@ async def parsed(read: Callable[[bytes], Result], body: bytes) -> Result:
     return await asyncio.to_thread(read, body) if len(body) > LARGE else read(body)
 
 
+class Gated(Record):
+    """A record whose sender hears only whether to block it, and so has no use for passages."""
+
+
 class Checks:
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
         self.settings = settings
@@ -100,7 +104,8 @@ class Checks:
 
     async def verdicts(self, records: Iterable[Record]) -> list[Verdict]:
         """Refuse the request if any record could not be scored."""
-        verdicts = [outcome.verdict for outcome in await self.run(records)]
+        outcomes = await self.run(Gated(**vars(record)) for record in records)
+        verdicts = [outcome.verdict for outcome in outcomes]
         if error := next((verdict.error for verdict in verdicts if verdict.error), None):
             raise Refusal.of(error)
         return verdicts

@@ -8,14 +8,16 @@ from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from fastapi import FastAPI
+from pydantic import BaseModel
 
 from monitor.errors import MonitorError
+from monitor.grounding import Grounding
 from monitor.records import Record
 from monitor.verdict import Verdict
 from streams.batcher import DeviceError
 from streams.events import Alert, Event
 from streams.http.app import build_app
-from streams.http.checks import Checks
+from streams.http.checks import Checks, Gated
 from streams.http.desk import Desk
 from streams.http.outbox import Outbox
 from streams.http.problems import Refusal
@@ -95,7 +97,7 @@ class Guardrail(Service):
             monitor,
             metrics=self.metrics,
             webhook=self.settings.webhook,
-            ground=self._ground,
+            ground=self._retrieve,
             publish=self._publish,
         )
         self.checks.start(await self._held.enter_async_context(pipeline))
@@ -107,6 +109,12 @@ class Guardrail(Service):
                 raise DeviceError("one pass of the model has outlasted kafka.stall_timeout")
             await asyncio.sleep(INSPECT_EVERY)
         raise pipeline.batcher.fatal
+
+    def _retrieve(self, record: Record, verdict: Verdict) -> BaseModel:
+        # A search can take longer than the check, so none is made whose result nobody would see.
+        if self._ground is None or (isinstance(record, Gated) and self._outbox is None):
+            return Grounding(retrieval="unavailable")
+        return self._ground(record, verdict)
 
     async def _publish(self, events: Sequence[Event]) -> None:
         if alerts := [event for event in events if isinstance(event, Alert)]:

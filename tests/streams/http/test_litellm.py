@@ -1,3 +1,4 @@
+from monitor.grounding import Grounding
 from monitor.records import parse_record
 from streams.http.litellm import Calls
 
@@ -88,6 +89,15 @@ def test_a_caller_cannot_move_the_threshold(serve, texts):
     assert (
         serve().guard("request", texts.bad, additional_provider_specific_params=loose)["action"] == "BLOCKED"
     )
+
+
+def test_passages_are_fetched_only_where_somebody_gets_them(serve, flag_all):
+    searched = []
+    server = serve(flag_all, ground=lambda record, _: searched.append(record.id) or Grounding(retrieval="ok"))
+    ask(server, "When is it due?")
+    server.guard("response", "In ten days.")
+    server.score(id="r1", prompt="When is it due?", response="In ten days.")
+    assert searched == ["r1"] and server.metric("rag_triggers_total") >= 2
 
 
 def test_the_memory_of_calls_is_bounded_and_keeps_those_in_use():

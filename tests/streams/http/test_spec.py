@@ -1,11 +1,14 @@
-"""To renew the file: `curl -s localhost:8000/openapi.json | python -m json.tool --indent 1`."""
+"""To renew the file: `python -m tests.streams.http.test_spec`."""
 
 import json
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from monitor.records import FIELDS
+from streams.http.services import Guardrail
+from streams.settings import Settings
 
 PUBLISHED = Path(__file__).parents[3] / "docs/openapi.json"
 
@@ -33,3 +36,9 @@ def test_schemathesis_finds_no_fault(serve, tmp_path):
     server.headers["x-api-key"] = "the-key"
     for endpoint in ("score", "moderations", "litellm"):
         assert server.metric("http_requests_total", endpoint=endpoint, status="200") >= 5
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as home:
+        spec = Guardrail(Settings(home=home), load=None).app.openapi()
+    PUBLISHED.write_text(json.dumps(spec, indent=1) + "\n", "utf-8")
