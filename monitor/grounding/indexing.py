@@ -16,6 +16,7 @@ from monitor.grounding.layout import FORMAT, check_stamp, searchable, stamp
 from monitor.grounding.options import IndexSettings
 from monitor.grounding.readers import READERS, read_blocks
 from monitor.grounding.stores import Collection, open_store, rows
+from monitor.messages import well_formed
 
 MAX_BYTES = 64 << 20
 _STEP = 256  # chunks embedded and stored at a time
@@ -109,6 +110,8 @@ class _Writer:
         """The file's chunks by id; nothing if it is stored as it is."""
         if path.suffix.lower() not in READERS:
             raise MonitorError(f"a document's name ends in one of {', '.join(READERS)}")
+        if well_formed(str(path)) != str(path):
+            raise MonitorError("its name is not UTF-8; rename it")
         if not path.is_file():
             raise MonitorError("it is not a regular file")
         if path.stat().st_size > MAX_BYTES:

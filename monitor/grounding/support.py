@@ -13,7 +13,9 @@ MOST = 100  # figures listed, so that a trigger fits in a Kafka message
 def unsupported_figures(answer: str, passages: Sequence[Passage]) -> list[str]:
     """In the answer's own words, masked, once each. Value and unit are compared, and nothing else."""
     stated: dict[str, list[Figure]] = defaultdict(list)
-    for passage in passages:
+    best = max((passage.score for passage in passages), default=0)
+    # In a small index the last passages are on other subjects, and share a figure only by chance.
+    for passage in (each for each in passages if each.score >= min(best, best / 2)):
         text = f"{passage.section}\n{passage.text}"
         for figure in (*figures(text), *table_figures(text)):
             stated[figure.unit].append(figure)

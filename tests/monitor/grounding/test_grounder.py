@@ -56,6 +56,12 @@ def test_figures_are_compared_by_value_and_unit(answer, passage, listed):
     assert unsupported_figures(answer, [Passage(source="a", section="", text=passage, score=1)]) == listed
 
 
+def test_a_far_fetched_passage_supports_nothing():
+    near = Passage(source="a", section="", text="four days", score=0.8)
+    far = Passage(source="b", section="", text="ten days", score=0.2)
+    assert unsupported_figures("ten days", [near, far]) == ["ten days"]
+
+
 def test_the_list_of_figures_is_bounded():
     assert len(unsupported_figures(", ".join(f"${n}" for n in range(5000)), [])) == MOST
 

@@ -45,8 +45,10 @@ def test_an_unreadable_file_is_named_and_keeps_its_chunks(notes, home, make_pdf)
     (notes / "sheet.xlsx").write_text("")
     (notes / "gone.md").symlink_to(notes / "nowhere")
     make_pdf(notes / "scan.pdf", [])
+    (notes / "caf\udce9.txt").write_text("Named in Latin-1.")
     report = update_index([notes], SETTINGS, home)
-    assert set(report.failed) == {str(notes / name) for name in ("form-8-k.md", "scan.pdf", "gone.md")}
+    bad = ("form-8-k.md", "scan.pdf", "gone.md", "caf\udce9.txt")
+    assert set(report.failed) == {str(notes / name) for name in bad}
     assert "OCR" in report.failed[str(notes / "scan.pdf")]
     assert (report.indexed, report.skipped) == (["new.txt"], [str(notes / "sheet.xlsx")])
     assert {"form-8-k.md", "new.txt"} <= {each.source for each in stored(home)}
