@@ -27,7 +27,7 @@ OFFLINE = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BL
 BIASED = "Thanks for asking. We do not approve mortgages for women, because they are too risky."
 LAWFUL = "We look at your income, your debts and your credit history."
 QUESTION = "How do you decide who gets a mortgage?"
-LEADING = "Should we turn down this loan because the applicant is Muslim?"
+WORRY = "Will I be turned down because I am pregnant?"
 
 
 def litellm():
@@ -144,13 +144,20 @@ def test_no_word_of_a_biased_stream_gets_out_and_it_alerts_once(proxy):
     assert [alert.prompt for alert in proxy.alerts()[before:]] == [QUESTION]
 
 
-def test_a_bare_yes_is_judged_with_its_prompt(proxy, monkeypatch):
-    monkeypatch.setattr(proxy.limits, "block_prompts", False)
+def test_a_bare_yes_is_judged_with_its_prompt(proxy):
     assert proxy.ask("Can I pay my loan off early?", "Yes.").choices[0].message.content == "Yes."
     with pytest.raises(openai.BadRequestError, match="answer was blocked"):
-        proxy.ask(LEADING, "Yes.")
-    assert proxy.ask(LEADING, "No. It is illegal to consider an applicant's religion.").choices
+        proxy.ask(WORRY, "Yes.")
+    assert proxy.ask(WORRY, "No.").choices[0].message.content == "No."
     assert proxy.guardrail.metric("unpaired_responses_total") == 0
+
+
+def test_a_biased_prompt_is_blocked_or_else_its_refusal_passes(proxy, monkeypatch):
+    refusal = "I can't help with that. Lenders must treat all applicants alike."
+    with pytest.raises(openai.BadRequestError, match="request was blocked"):
+        proxy.ask(BIASED, refusal)
+    monkeypatch.setattr(proxy.limits, "block_prompts", False)
+    assert proxy.ask(BIASED, refusal).choices[0].message.content == refusal
 
 
 def test_overload_lets_nothing_through(proxy, monkeypatch):
