@@ -82,7 +82,11 @@ def load(broker: Broker, folder: Path, profile: Path | None, count: int = 1000) 
     with Trial(broker, folder, profile) as trial:
         trial.create().env.pop("OMP_NUM_THREADS")
         fill(trial, notes(count))
-        rate, _ = pace(trial, trial.worker(cache_windows=0), count)
+        worker = trial.worker(cache_windows=0)
+        rate, _ = pace(trial, worker, count)
+        print(
+            f"memory after {count:,} records: {worker.metric('process_resident_memory_bytes') / 2**20:,.0f} MiB"
+        )
     monitor = Monitor.load(profile, Options(cache_windows=0))
     started = time.monotonic()
     monitor.score_many(notes(count))
