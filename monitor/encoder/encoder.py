@@ -12,7 +12,7 @@ from torch import Tensor
 
 from monitor.encoder.linear import can_pack
 from monitor.encoder.packing import Layout, lay_out
-from monitor.encoder.reader import PackedReader, Reader
+from monitor.encoder.readers import open_reader, runs_packed
 from monitor.encoder.sae import Features, Sae
 from monitor.encoder.source import load_tokenizer, locate
 from monitor.encoder.spec import ReaderSpec
@@ -61,17 +61,26 @@ class Encoding:
         return pooled.view(-1, size)[:count]  # the last row took the context's tokens
 
 
-class Encoder:
-    def __init__(self, spec: ReaderSpec, sae_folder: Path, options: Options) -> None:
+class Model:
+    """The reader and its tokenizer: all of an encoder that exists before there is an SAE."""
+
+    def __init__(self, spec: ReaderSpec, options: Options) -> None:
         self.spec = spec
         self.device = choose_device(options.device)
         self.precision = choose_precision(options.precision, self.device)
         self.batch_tokens = options.batch_tokens or _BATCH_TOKENS[self.device.type]
         folder = locate(options.reader) if options.reader else locate(spec.model, spec.revision)
-        self._folder = folder
+        self.folder = folder
+        if options.precision == "auto" and not runs_packed(folder, spec):
+            self.precision = "float32"  # TransformerLens would round the stream itself, BOS and all
         self.tokenizer = load_tokenizer(folder)
         self.planner = Planner(self.tokenizer, spec.bos)
-        self.reader: Reader = PackedReader(folder, spec.layers, spec.bos, self.device, self.precision)
+        self.reader = open_reader(folder, spec, self.device, self.precision)
+
+
+class Encoder(Model):
+    def __init__(self, spec: ReaderSpec, sae_folder: Path, options: Options) -> None:
+        super().__init__(spec, options)
         self.sae = Sae(sae_folder, self.device, self.precision)
 
     @cached_property
@@ -82,7 +91,7 @@ class Encoder:
                 exclude={"model", "revision", "max_norm"}, exclude_defaults=True
             ).encode()
         )
-        for path in sorted(self._folder.glob("model*.safetensors")):
+        for path in sorted(self.folder.glob("model*.safetensors")):
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()[:16]

@@ -13,6 +13,7 @@ from monitor.errors import MonitorError
 from monitor.options import Precision
 
 SAE_FILES = ("cfg.json", "sae_weights.safetensors")
+ARCHITECTURES = ("standard", "jumprelu", "topk")  # SAELens's names; a standard SAE is a ReLU one
 _BLOCK_CELLS = {"cpu": 1 << 21, "cuda": 1 << 26}  # the most tokens times features held at once
 
 
@@ -25,28 +26,37 @@ class Features(NamedTuple):
 
 
 class Sae:
+    """Centring and normalising each token are the reader's part: see `ReaderSpec`."""
+
     def __init__(self, folder: Path, device: torch.device, precision: Precision = "float32") -> None:
         config = json.loads((folder / SAE_FILES[0]).read_bytes())
-        if config["architecture"] != "jumprelu" or config.get("apply_b_dec_to_input", True):
-            raise MonitorError(f"{folder} is not a JumpReLU SAE that encodes its input as it is")
-        weights = load_file(folder / SAE_FILES[1])
-        self.width, self.size = weights["W_enc"].shape
-        self.decoder = weights["W_dec"].to(device, torch.float32)  # [size, width]
-        self._decoder_bias = weights["b_dec"].to(device, torch.float32)
-        self._threshold = weights["threshold"].to(device, torch.float32)
+        check_architecture(config["architecture"])
+        weights = {name: weight.float() for name, weight in load_file(folder / SAE_FILES[1]).items()}
+        encoder, bias, decoder = weights["W_enc"].T, weights["b_enc"], weights["W_dec"]
+        if config.get("rescale_acts_by_decoder_norm"):
+            norms = decoder.norm(dim=1, keepdim=True).clamp_min(1e-8)
+            encoder, bias, decoder = encoder * norms, bias * norms[:, 0], decoder / norms
+        self.size, self.width = encoder.shape
+        self.decoder = decoder.to(device)  # [size, width]
+        self._decoder_bias = weights["b_dec"].to(device)
+        self._subtracts_bias = config.get("apply_b_dec_to_input", True)
+        self._top = config["k"] if config["architecture"] == "topk" else None
+        self._threshold = weights.get("threshold", torch.zeros(self.size)).clamp_min(0).to(device)
         # Features near their threshold flip with small errors, so eight bits are too few here.
         halve = precision != "float32" and (device.type == "cuda" or can_pack(device, "bfloat16"))
-        self._encode = linear(
-            weights["W_enc"].T, weights["b_enc"], device, "bfloat16" if halve else "float32"
-        )
+        self._encode = linear(encoder, bias, device, "bfloat16" if halve else "float32")
         self._block = max(1, _BLOCK_CELLS[device.type] // self.size)
 
     def encode(self, residual: Tensor, keep: Tensor) -> Features:
         """`residual` is [N, width]; tokens that `keep` [N] leaves out get no features."""
         blocks = []
         for start in range(0, len(residual), self._block):
-            values = self._encode(residual[start : start + self._block])
-            token, feature = (values > self._threshold).nonzero(as_tuple=True)
+            block = residual[start : start + self._block]
+            values = self._encode(block - self._decoder_bias if self._subtracts_bias else block)
+            active = values > self._threshold
+            if self._top is not None:
+                active &= torch.zeros_like(active).scatter_(1, values.topk(self._top).indices, True)
+            token, feature = active.nonzero(as_tuple=True)
             blocks.append((token + start, feature, values[token, feature].float()))
         token, feature, value = (torch.cat(column) for column in zip(*blocks, strict=True))
         kept = keep[token]
@@ -59,3 +69,8 @@ class Sae:
             features.id, self.decoder, starts, mode="sum", per_sample_weights=features.value
         )
         return summed + self._decoder_bias
+
+
+def check_architecture(name: str) -> None:
+    if name not in ARCHITECTURES:
+        raise MonitorError(f"the SAE's architecture is {name}; only ReLU, JumpReLU and TopK can be used")

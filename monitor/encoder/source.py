@@ -1,9 +1,12 @@
 """Find a reader model's files: in a folder, in the Hugging Face cache, or on the hub."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 from huggingface_hub import snapshot_download
-from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
+from huggingface_hub.errors import GatedRepoError, HFValidationError
 from tokenizers import Tokenizer
 
 from monitor.errors import MonitorError
@@ -45,16 +48,26 @@ def _cached(model: str, revision: str | None) -> Path | None:
 
 
 def _download(model: str, revision: str | None) -> Path:
-    try:
+    by_hand = "copy the model to a folder and name it in --model or, for a profile, SAE_MONITOR_READER"
+    with explained_download(model, by_hand):
         return Path(snapshot_download(model, revision=revision, allow_patterns=_FILES))
+
+
+@contextmanager
+def explained_download(repository: str, by_hand: str) -> Iterator[None]:
+    """Turn the hub's errors into what to do. `by_hand` is the way that needs no hub."""
+    try:
+        yield
     except GatedRepoError:
         raise MonitorError(
-            f"{model} is gated: accept its licence at huggingface.co/{model}, then run `hf auth login`"
+            f"{repository} is gated: accept its licence at huggingface.co/{repository}, "
+            "then run `hf auth login` or set HF_TOKEN"
         ) from None
     except HFValidationError:
-        raise MonitorError(f"{model} is neither a folder nor the name of a model on the hub") from None
-    except (OSError, HfHubHTTPError) as error:
+        raise MonitorError(f"{repository} is neither a folder nor a name on the Hugging Face hub") from None
+    except (OSError, httpx.HTTPError) as error:
         raise MonitorError(
-            f"cannot download {model} ({type(error).__name__}). Check the name and the network, and for a "
-            "gated model run `hf auth login`; or copy the model to a folder and name it in SAE_MONITOR_READER"
+            f"cannot download {repository} ({type(error).__name__}). Check the name and the network; if it "
+            f"is gated, accept its licence at huggingface.co/{repository} and run `hf auth login`; "
+            f"or {by_hand}"
         ) from None

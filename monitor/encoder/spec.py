@@ -1,8 +1,12 @@
 """Which model reads the text, and where in it the SAE listens."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from monitor.options import Section
+
+Normalization = Literal["none", "layer_norm", "constant_norm_rescale"]  # SAELens's names
 
 
 class ReaderSpec(Section):
@@ -11,3 +15,11 @@ class ReaderSpec(Section):
     layers: int = Field(ge=1, description="The SAE reads the residual stream after this many.")
     bos: int = Field(ge=0, description="The token that starts every window.")
     max_norm: float = Field(gt=0, description="A token with a larger residual is left out of every sum.")
+    hook: str | None = Field(default=None, description="A hook within those layers, to read instead.")
+    centered: bool = Field(default=False, description="Each token's mean is taken off first.")
+    normalization: Normalization = Field(default="none", description="What the SAE does to each token.")
+
+    @property
+    def hook_name(self) -> str:
+        """The place as TransformerLens names it."""
+        return self.hook or f"blocks.{self.layers - 1}.hook_resid_post"

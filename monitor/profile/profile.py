@@ -14,6 +14,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from monitor.detectors.head import Head
+from monitor.detectors.tree import Tree
 from monitor.encoder.sae import SAE_FILES
 from monitor.errors import MonitorError, ProfileError
 from monitor.options import describe
@@ -21,6 +22,7 @@ from monitor.profile.manifest import FORMAT, HeadName, Manifest
 
 DEFAULT = Path(__file__).parent / "default"
 MANIFEST, TENSORS, LABELS, SAE = "profile.json", "detectors.safetensors", "labels.json", "sae"
+TREE, TREE_DRAWING, IMPORTANCES_DRAWING = "tree.json", "tree.svg", "importances.svg"
 _FILES = (TENSORS, LABELS, *(f"{SAE}/{name}" for name in SAE_FILES))
 
 
@@ -32,6 +34,7 @@ class Profile:
     canary: Tensor  # the reader's residual for a known sentence
     reference: Tensor  # what drift is measured from: see `drift.tally`
     sae_folder: Path
+    tree: Tree | None = None  # predicts a user's own label from a headline's vector
 
     @property
     def version(self) -> str:
@@ -42,7 +45,8 @@ class Profile:
 def load_profile(folder: Path | str | None = None) -> Profile:
     folder = DEFAULT if folder is None else Path(folder).expanduser()
     manifest = _read_manifest(folder)
-    for name in _FILES:
+    has_tree = TREE in manifest.checksums
+    for name in _files(has_tree):
         if not (folder / name).is_file():
             raise ProfileError(f"the profile {folder} is damaged: {name} is missing")
         if _checksum(folder / name) != manifest.checksums.get(name):
@@ -55,7 +59,9 @@ def load_profile(folder: Path | str | None = None) -> Profile:
         heads = {name: _head(name, manifest, tensors) for name in get_args(HeadName)}
     except (KeyError, RuntimeError):
         raise ProfileError(f"the profile {folder} is damaged: {MANIFEST} does not fit {TENSORS}") from None
-    return Profile(manifest, heads, labels, tensors["canary"].float(), tensors["reference"], folder / SAE)
+    tree = _read_tree(folder, len(labels)) if has_tree else None
+    canary = tensors["canary"].float()
+    return Profile(manifest, heads, labels, canary, tensors["reference"], folder / SAE, tree)
 
 
 def check_destination(folder: Path) -> None:
@@ -106,6 +112,20 @@ def _read_manifest(folder: Path) -> Manifest:
         raise ProfileError(f"the profile {folder} is damaged: {MANIFEST}: {describe(error)}") from None
 
 
+def _files(has_tree: bool) -> tuple[str, ...]:
+    return (*_FILES, TREE) if has_tree else _FILES
+
+
+def _read_tree(folder: Path, features: int) -> Tree:
+    try:
+        tree = Tree.model_validate_json((folder / TREE).read_bytes())
+    except ValidationError as error:
+        raise ProfileError(f"the profile {folder} is damaged: {TREE}: {describe(error)}") from None
+    if any(node.split and node.split.feature >= features for node in tree.nodes):
+        raise ProfileError(f"the profile {folder} is damaged: {TREE} names a feature that the SAE lacks")
+    return tree
+
+
 def _head(name: HeadName, manifest: Manifest, tensors: dict[str, Tensor]) -> Head:
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
         head = Head(manifest.heads[name])
@@ -115,6 +135,10 @@ def _head(name: HeadName, manifest: Manifest, tensors: dict[str, Tensor]) -> Hea
 
 def _write(profile: Profile, folder: Path) -> None:
     (folder / SAE).mkdir(parents=True, exist_ok=True)
+    for name in (TREE, TREE_DRAWING, IMPORTANCES_DRAWING, f"{SAE}/README.md"):
+        (folder / name).unlink(missing_ok=True)  # they describe the profile that is being replaced
+    if profile.tree:
+        (folder / TREE).write_text(profile.tree.model_dump_json(exclude_none=True) + "\n", "utf-8")
     for name in (*SAE_FILES, "README.md"):
         if (profile.sae_folder / name).exists():
             shutil.copyfile(profile.sae_folder / name, folder / SAE / name)
@@ -125,7 +149,7 @@ def _write(profile: Profile, folder: Path) -> None:
     (folder / LABELS).write_text(json.dumps(profile.labels, indent=0) + "\n")
     filled = {
         "heads": {name: head.shape for name, head in profile.heads.items()},
-        "checksums": {name: _checksum(folder / name) for name in _FILES},
+        "checksums": {name: _checksum(folder / name) for name in _files(profile.tree is not None)},
     }
     manifest = profile.manifest.model_copy(update=filled)
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", "utf-8")

@@ -1,20 +1,22 @@
 """`fit`: make a profile from labelled examples."""
 
-import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
-from streams.cli.common import ConfigFlag, ProfileFlag, err, out, settings_from, task_progress
-
-if TYPE_CHECKING:
-    from monitor.fitting.datasets import Datasets
-    from monitor.fitting.regression import Change
+from streams.cli.common import ConfigFlag, ProfileFlag, err, settings_from
 
 app = typer.Typer()
 Files = list[Path] | None
+
+
+def _model_flag(metavar: str, help: str, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Your own model and SAE", **limits)
+
+
+def _tree_flag(metavar: str | None, help: str, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="A decision tree on headlines", **limits)
 
 
 @app.command()
@@ -36,18 +38,47 @@ def fit(
         Path | None,
         typer.Option(metavar="DIR", help="Fit from nothing, on the shipped and these public sets."),
     ] = None,
+    model: Annotated[str | None, _model_flag("NAME|DIR", "By default, the one that the SAE names.")] = None,
+    sae: Annotated[str | None, _model_flag("RELEASE:ID|DIR", "An SAELens SAE to fit from nothing.")] = None,
+    preset: Annotated[str | None, _model_flag("NAME", "Ready settings: paper or gemma-scope-2b.")] = None,
+    sample: Annotated[int | None, _model_flag("N", "Use N shipped examples a detector.", min=20)] = None,
+    tree: Annotated[Files, _tree_flag("FILE", "Headlines with any label, and dates if it has them.")] = None,
+    tree_label: Annotated[str, _tree_flag("COLUMN", "What the tree predicts.")] = "label",
+    tree_time: Annotated[str | None, _tree_flag("COLUMN", "The dates; by default, found by name.")] = None,
+    tree_depth: Annotated[int | None, _tree_flag("N", "By default, the best one.", min=1, max=32)] = None,
+    dates: Annotated[
+        Literal["day-first", "month-first", "year-first"] | None, _tree_flag(None, "How to read 01/02/03.")
+    ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Save even if validation gets clearly worse.")
+        bool,
+        typer.Option("--force", help="Go on if validation gets worse, or the SAE suits the model badly."),
     ] = False,
     profile: ProfileFlag = None,
     config: ConfigFlag = None,
 ) -> None:
-    """Adapt a profile to your examples. Detectors that you give no file for stay as they are."""
+    """Adapt a profile to your examples, or fit one for your own model and SAE.
+
+    When adapting, detectors that you give no file for stay as they are.
+    """
     from monitor.errors import MonitorError
     from monitor.fitting import examples
     from monitor.fitting.datasets import Datasets
+    from monitor.fitting.headline_rows import Columns, read_headlines
+    from monitor.profile.presets import preset_named
 
     settings = settings_from(config, profile=profile)
+    ready = preset_named(preset) if preset else None
+    if ready:
+        model, sae = model or ready.model, sae or ready.sae
+    columns = Columns(tree_label, tree_time, dates)
+    if not sae and (model or sample):
+        raise MonitorError("--model and --sample need --sae or --preset; `train-sae` makes an SAE")
+    if sae and profile:
+        raise MonitorError(
+            "--profile adapts a profile, and --sae or --preset starts a new one; give only one"
+        )
+    if not tree and (columns != Columns() or tree_depth):
+        raise MonitorError("--tree-label, --tree-time, --tree-depth and --dates need --tree FILE")
 
     def read(paths: Files, make: examples.Maker) -> list[examples.Example]:
         return examples.read_examples(paths or [], make, settings.fields)
@@ -59,57 +90,23 @@ def fit(
         traffic=read(benign, examples.benign),
         answers=read(answers, examples.benign),
     )
-    if own == Datasets() and not public_data:
+    rows = read_headlines(tree, columns, settings.fields) if tree else []
+    if own == Datasets() and not (public_data or sae or rows):
         raise MonitorError(
-            "nothing to fit: name a labelled file, or --benign, --finance, --answers or --headlines"
+            "nothing to fit: name a labelled file, or --benign, --finance, --answers, --headlines, "
+            "--tree or --sae"
         )
-    _warn_of_few(own, false_alarms)
-
-    from monitor.fitting.activations import Activations
-    from monitor.fitting.fit import adapt, fit_new
-    from monitor.fitting.public import with_public
-    from monitor.fitting.regression import compare
-    from monitor.profile.profile import check_destination, save_profile
-    from streams.cli.common import load_monitor
-
-    check_destination(destination)
-    name = re.sub(r"[^\w.-]", "-", destination.resolve().name)[:64]
-    base = load_monitor(settings)
-    with task_progress() as progress:
-        activations = Activations(base.encoder, settings.home / "cache", progress)
-        if public_data:
-            own, labels = with_public(own, public_data)
-            fitted = fit_new(name, base.profile.sae_folder, own, false_alarms, activations, labels)
-        else:
-            fitted = adapt(base.profile, name, own, false_alarms, activations)
-        changes = compare(base.profile, fitted, own, activations)
-    _print_changes(changes)
-    if (worse := [change.measure for change in changes if change.regressed]) and not force:
+    if own.traffic and len(own.traffic) * false_alarms < 1:
         err.print(
-            f"Nothing was saved: {', '.join(worse)} got clearly worse. Check the labels, or add --force."
-        )
-        raise typer.Exit(1)
-    saved = save_profile(fitted, destination)
-    thresholds = f"bias {saved.manifest.bias.threshold}, finance share {saved.manifest.finance.threshold}"
-    out.print(f"Saved {saved.version} in {destination}. Thresholds: {thresholds}.", soft_wrap=True)
-
-
-def _warn_of_few(own: "Datasets", budget: float) -> None:
-    if own.traffic and len(own.traffic) * budget < 1:
-        err.print(
-            f"{len(own.traffic)} benign records are too few to measure a rate of {budget:.2%}; "
+            f"{len(own.traffic)} benign records are too few to measure a rate of {false_alarms:.2%}; "
             "the threshold will pass them all."
         )
 
+    from streams.cli.fit_steps import Request, run
 
-def _print_changes(changes: Sequence["Change"]) -> None:
-    from rich.table import Table
-
-    table = Table("on the shipped validation sets", "before", "after", box=None, pad_edge=False)
-    for change in changes:
-        before = "" if change.before is None else f"{change.before:.3f}"
-        table.add_row(
-            change.measure, before, f"{change.after:.3f}", style="red" if change.regressed else None
-        )
-    if changes:
-        out.print(table)
+    run(
+        Request(
+            destination, own, false_alarms, public_data, model, sae, ready, sample, rows, tree_depth, force
+        ),
+        settings,
+    )

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,6 +22,10 @@ app = typer.Typer()
 def score(
     file: Annotated[Path, typer.Argument(help="JSON Lines, CSV or text lines; - is standard input.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines on a terminal too.")] = False,
+    headlines: Annotated[bool, typer.Option("--headlines", help="Take each `text` for a headline.")] = False,
+    vectors: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write headline vectors, to .parquet or .npz.")
+    ] = None,
     profile: ProfileFlag = None,
     config: ConfigFlag = None,
 ) -> None:
@@ -30,15 +35,25 @@ def score(
     from streams.files import score_rows
     from streams.logs import configure_logging
 
-    settings = settings_from(config, profile=profile)
+    settings = settings_from(config, profile=profile, fields={"text": "headline"} if headlines else None)
     configure_logging(settings.log_level)
     rows = read_records(file, settings.fields)
     # A file that cannot be read is reported before the slow start; a pipe may have nothing yet.
     first = list(islice(rows, 1)) if str(file) != "-" else []
     counts: Counter[str] = Counter()
-    with Batcher(load_monitor(settings)) as batcher:
+    with ExitStack() as stack:
+        if vectors:
+            from streams.vectors import VectorFile
+
+            target = stack.enter_context(VectorFile(vectors))
+        batcher = stack.enter_context(Batcher(load_monitor(settings)))
         scored = _counted(score_rows(chain(first, rows), batcher), counts, file)
+        if vectors:
+            scored = target.collect(scored, batcher.monitor.version, len(batcher.monitor.profile.labels))
         (_print_table if out.is_terminal and not as_json else _print_json)(scored)
+    if vectors:
+        hint = "" if target.rows else " No record had a headline; --headlines takes `text` for one."
+        err.print(f"Wrote {target.rows:,} headline vectors to {vectors}.{hint}", soft_wrap=True)
     if err.is_terminal:
         err.print(", ".join(f"{count:,} {what}" for what, count in counts.items()) or "no records")
     raise typer.Exit(1 if counts["not scored"] else 0)

@@ -1,0 +1,128 @@
+"""Fit every detector for a user's model and SAE, and say how far each can be trusted."""
+
+import random
+from collections import defaultdict
+from dataclasses import fields
+from typing import NamedTuple
+
+from monitor.errors import MonitorError
+from monitor.fitting.activations import Activations
+from monitor.fitting.datasets import Datasets, shipped, validation_datasets
+from monitor.fitting.examples import Example
+from monitor.fitting.measures import (
+    Rate,
+    bias_detection,
+    cached_verdicts,
+    rate,
+    sentiment_accuracy,
+    topic_accuracy,
+)
+from monitor.options import Options
+from monitor.profile.presets import Preset
+from monitor.profile.profile import Profile
+from monitor.scoring import Monitor
+
+FEW = 1000  # examples; a detector fitted on fewer is said to rest on little data
+_NOISY_TRIGGER = 0.25  # of sound answers
+
+
+class Standing(NamedTuple):
+    detector: str
+    examples: int
+    measure: str
+    result: Rate
+    chance: float  # what a detector that has learnt nothing would get
+
+    @property
+    def fitted(self) -> bool:
+        return self.result.interval[0] > self.chance
+
+
+def sampled(data: Datasets, most: int) -> Datasets:
+    """Up to about `most` of each set, always the same ones, with every label in its proportion."""
+    return Datasets(*(_sample(getattr(data, each.name), most) for each in fields(data)))
+
+
+def check_preset(preset: Preset, features: int) -> None:
+    if (highest := max(preset.labels, default=0)) >= features:
+        raise MonitorError(f"the preset names feature {highest} of {preset.sae}; this SAE has {features}")
+
+
+def apply_preset(profile: Profile, preset: Preset) -> None:
+    for feature, label in preset.labels.items():
+        profile.labels[feature] = label
+    if preset.finance:
+        profile.manifest.finance = preset.finance.model_copy(deep=True)
+
+
+def standings(profile: Profile, data: Datasets, activations: Activations) -> list[Standing]:
+    """Each head on shipped examples that it did not learn from."""
+    monitor, sets = Monitor(profile, activations.encoder, Options()), validation_datasets()
+    languages = shipped("languages/test")
+    bias, topic, sentiment, language = (
+        cached_verdicts(monitor, examples, activations)
+        for examples in (sets.bias, sets.topic, sets.sentiment, languages)
+    )
+    found = bias_detection(sets.bias, bias)
+    told = rate(
+        [("unsupported_language" in v.gaps) == e.label for e, v in zip(languages, language, strict=True)]
+    )
+
+    def by_accuracy(name: str, result: Rate, examples: list[Example]) -> Standing:
+        majority = max(map(len, _by_label(examples))) / len(examples)
+        return Standing(name, len(getattr(data, name)), "accuracy", result, majority)
+
+    alarms = found.false_alarms
+    return [
+        Standing(
+            "bias",
+            len(data.bias),
+            f"recall at {alarms.value:.0%} false alarms",
+            found.recall,
+            alarms.interval[1],
+        ),
+        by_accuracy("topic", topic_accuracy(sets.topic, topic), sets.topic),
+        by_accuracy("sentiment", sentiment_accuracy(sets.sentiment, sentiment), sets.sentiment),
+        by_accuracy("language", told, languages),
+    ]
+
+
+def threshold_notes(profile: Profile, data: Datasets, activations: Activations) -> list[str]:
+    notes = []
+    if not data.traffic:
+        notes.append(
+            "The bias threshold was not fitted to ordinary traffic, of which none ships; add --benign."
+        )
+    monitor, threshold = Monitor(profile, activations.encoder, Options()), profile.manifest.finance.threshold
+    verdicts = cached_verdicts(monitor, data.answers, activations)
+    low = rate(
+        [v.parts[e.turn].finance.share < threshold for e, v in zip(data.answers, verdicts, strict=True)]
+    )
+    if threshold == 0:
+        notes.append(
+            "The finance share could not be fitted: sound answers lack its features, so it never triggers."
+        )
+    elif low.value > _NOISY_TRIGGER:
+        notes.append(
+            f"{low.value:.0%} of sound finance answers have a share under {threshold} and would trigger "
+            "retrieval; --answers sets the threshold on your own."
+        )
+    return notes
+
+
+def _by_label(examples: list[Example]) -> list[list[Example]]:
+    groups = defaultdict(list)
+    for example in examples:
+        groups[example.label].append(example)
+    return list(groups.values())
+
+
+def _sample(examples: list[Example], most: int) -> list[Example]:
+    if len(examples) <= most:
+        return examples
+    chance = random.Random(0)
+    return [
+        example
+        for group in _by_label(examples)
+        for example in chance.sample(group, max(1, round(most * len(group) / len(examples))))
+    ]
