@@ -84,9 +84,8 @@ def load(broker: Broker, folder: Path, profile: Path | None, count: int = 1000) 
         fill(trial, notes(count))
         worker = trial.worker(cache_windows=0)
         rate, _ = pace(trial, worker, count)
-        print(
-            f"memory after {count:,} records: {worker.metric('process_resident_memory_bytes') / 2**20:,.0f} MiB"
-        )
+        size = worker.metric("process_resident_memory_bytes") / 2**20
+        print(f"memory after {count:,} records: {size:,.0f} MiB")
     monitor = Monitor.load(profile, Options(cache_windows=0))
     started = time.monotonic()
     monitor.score_many(notes(count))
