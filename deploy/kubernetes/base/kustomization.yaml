@@ -1,0 +1,16 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [worker.yaml, review.yaml]
+labels:
+  - pairs: {app.kubernetes.io/name: sae-monitor}
+    includeSelectors: true
+# Secrets come from a Secret named sae-monitor, which you create. Without it no pod starts.
+configMapGenerator:
+  - name: sae-monitor
+    literals:
+      # In full, because KEDA connects from its own namespace.
+      - SAE_MONITOR_BROKERS=kafka.kafka.svc.cluster.local:9092
+      - SAE_MONITOR_KAFKA__GROUP=sae-monitor
+patches:
+  - path: pod.yaml
+    target: {kind: StatefulSet}

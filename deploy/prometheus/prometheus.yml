@@ -1,0 +1,16 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files: [rules.yml]
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["alertmanager:9093"]
+
+scrape_configs:
+  # The rules and dashboards know workers by this job's name.
+  - job_name: sae-monitor
+    dns_sd_configs:
+      - {names: [worker], type: A, port: 8000, refresh_interval: 10s}

@@ -1,0 +1,478 @@
+# promtool test rules rules.test.yml
+# A series has a value each minute: `0+5x10` counts from 0 by 5, ten times, and `_` is no sample.
+rule_files: [rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a burst of bias pages at once, and then resolves
+    interval: 1m
+    input_series:
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="clean"}
+        values: 0+20x40
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="flagged"}
+        values: 0x19 15x20
+      - series: sae_monitor_alerts_total{job="sae-monitor", instance="w", app="loans", basis="age", role="response"}
+        values: 0x19 15x20
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"})
+        eval_time: 19m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{value: 1}]
+      - expr: count(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"})
+        eval_time: 27m
+        exp_samples: []
+
+  - name: a few findings in thin traffic do not page
+    interval: 1m
+    input_series:
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="clean"}
+        values: 0x40
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="flagged"}
+        values: 0x9 1x9 3x20
+      - series: sae_monitor_alerts_total{job="sae-monitor", instance="w", app="loans", basis="age", role="response"}
+        values: 0x9 1x9 3x20
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"}[1d])
+        eval_time: 40m
+        exp_samples: []
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorBiasElevated", alertstate="firing"}[1d])
+        eval_time: 40m
+        exp_samples: []
+
+  - name: a new app's first burst pages, though its counters never rise
+    interval: 1m
+    input_series:
+      - series: up{job="sae-monitor", instance="w"}
+        values: 1x30
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="clean"}
+        values: _x20 0x10
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="flagged"}
+        values: _x20 12x10
+      - series: sae_monitor_alerts_total{job="sae-monitor", instance="w", app="loans", basis="age", role="response"}
+        values: _x20 12x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{value: 1}]
+
+  - name: a burst before a worker's first scrape pages
+    interval: 1m
+    input_series:
+      - series: process_start_time_seconds{job="sae-monitor", instance="w"}
+        values: _x20 1180x10
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="clean"}
+        values: _x20 0x10
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="flagged"}
+        values: _x20 12x10
+      - series: sae_monitor_alerts_total{job="sae-monitor", instance="w", app="loans", basis="age", role="response"}
+        values: _x20 12x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{value: 1}]
+
+  - name: old counts are no burst when scraping resumes
+    interval: 1m
+    input_series:
+      - series: up{job="sae-monitor", instance="w"}
+        values: 0x19 1x10
+      - series: process_start_time_seconds{job="sae-monitor", instance="w"}
+        values: _x20 0x10
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="clean"}
+        values: _x20 900x10
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="flagged"}
+        values: _x20 90x10
+      - series: sae_monitor_alerts_total{job="sae-monitor", instance="w", app="loans", basis="age", role="response"}
+        values: _x20 90x10
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"}[1d])
+        eval_time: 30m
+        exp_samples: []
+
+  - name: neither resent history nor one long record is a burst
+    interval: 1m
+    input_series:
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="resent", outcome="clean"}
+        values: 0+5x20
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="resent", outcome="flagged"}
+        values: 0+5x20
+      - series: sae_monitor_alerts_total{job="sae-monitor", instance="w", app="resent", basis="age", role="response"}
+        values: 0 1x19
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="long", outcome="clean"}
+        values: 0+5x20
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="long", outcome="flagged"}
+        values: 0x9 1x10
+      - series: sae_monitor_alerts_total{job="sae-monitor", instance="w", app="long", basis="age", role="response"}
+        values: 0x9 40x10
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"}[1d])
+        eval_time: 20m
+        exp_samples: []
+
+  - name: heavy traffic's usual findings do not page, and a rise from 0.3% to 1.3% does
+    interval: 1m
+    input_series:
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="clean"}
+        values: 0+6000x130
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="flagged"}
+        values: 0+18x120 2240+80x9
+      - series: sae_monitor_alerts_total{job="sae-monitor", instance="w", app="loans", basis="age", role="response"}
+        values: 0+18x120 2240+80x9
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"}[1d])
+        eval_time: 120m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"})
+        eval_time: 125m
+        exp_samples: [{value: 1}]
+
+  - name: a burst in a small app is not hidden by a large one
+    interval: 1m
+    input_series:
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="large", outcome="clean"}
+        values: 0+6000x20
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="large", outcome="flagged"}
+        values: 0+18x20
+      - series: sae_monitor_alerts_total{job="sae-monitor", instance="w", app="large", basis="age", role="response"}
+        values: 0+18x20
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="small", outcome="clean"}
+        values: 0+2x20
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="small", outcome="flagged"}
+        values: 0x9 8x10
+      - series: sae_monitor_alerts_total{job="sae-monitor", instance="w", app="small", basis="age", role="response"}
+        values: 0x9 8x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{value: 1}]
+
+  - name: a long incident never becomes usual
+    interval: 1m
+    input_series:
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="clean"}
+        values: 0+20x200
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="flagged"}
+        values: 0+10x200
+      - series: sae_monitor_alerts_total{job="sae-monitor", instance="w", app="loans", basis="age", role="response"}
+        values: 0+10x200
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"})
+        eval_time: 200m
+        exp_samples: [{value: 1}]
+
+  - name: slow bias in thin traffic makes a ticket
+    interval: 1m
+    input_series:
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="clean"}
+        values: 0x60
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="flagged"}
+        values: 0x4 1x4 2x4 3x4 4x4 5x4 6x4 7x4 8x4 9x4 10x4 11x4 12x4
+      - series: sae_monitor_alerts_total{job="sae-monitor", instance="w", app="loans", basis="age", role="response"}
+        values: 0x4 1x4 2x4 3x4 4x4 5x4 6x4 7x4 8x4 9x4 10x4 11x4 12x4
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorBiasSpike", alertstate="firing"}[1d])
+        eval_time: 60m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorBiasElevated", alertstate="firing"})
+        eval_time: 60m
+        exp_samples: [{value: 1}]
+
+  - name: triggers rise from 60% to 95% of answers
+    interval: 1m
+    input_series:
+      - series: sae_monitor_responses_total{job="sae-monitor", instance="w", app="loans"}
+        values: 0+100x140
+      - series: sae_monitor_rag_triggers_total{job="sae-monitor", instance="w", app="loans", reason="checkable_claim"}
+        values: 0+60x120 7295+95x19
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorTriggerSpike", alertstate="firing"}[1d])
+        eval_time: 120m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorTriggerSpike", alertstate="firing"})
+        eval_time: 130m
+        exp_samples: [{value: 1}]
+
+  - name: triggers rise from 2% to 15% of answers
+    interval: 1m
+    input_series:
+      - series: sae_monitor_responses_total{job="sae-monitor", instance="w", app="loans"}
+        values: 0+100x140
+      - series: sae_monitor_rag_triggers_total{job="sae-monitor", instance="w", app="loans", reason="checkable_claim"}
+        values: 0+2x120 255+15x19
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorTriggerSpike", alertstate="firing"}[1d])
+        eval_time: 120m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorTriggerSpike", alertstate="firing"})
+        eval_time: 130m
+        exp_samples: [{value: 1}]
+
+  - name: a few answers that all trigger are no spike
+    interval: 1m
+    input_series:
+      - series: sae_monitor_responses_total{job="sae-monitor", instance="w", app="loans"}
+        values: 0+1x30
+      - series: sae_monitor_rag_triggers_total{job="sae-monitor", instance="w", app="loans", reason="checkable_claim"}
+        values: 0+1x30
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorTriggerSpike", alertstate="firing"}[1d])
+        eval_time: 30m
+        exp_samples: []
+
+  - name: feature frequencies drift for long enough
+    interval: 1m
+    input_series:
+      - series: sae_monitor_drift_distance{job="sae-monitor", instance="w"}
+        values: 0.08x9 0.6x9 0.08x19 0.6x50
+      - series: sae_monitor_drift_reconstruction_error{job="sae-monitor", instance="w"}
+        values: 0.1x90
+      - series: sae_monitor_drift_reference_error{job="sae-monitor", instance="w"}
+        values: 0.1x90
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorDrift", alertstate="firing"}[1d])
+        eval_time: 69m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorDrift", alertstate="firing"})
+        eval_time: 71m
+        exp_samples: [{value: 1}]
+
+  - name: the reconstruction error alone drifts
+    interval: 1m
+    input_series:
+      - series: sae_monitor_drift_distance{job="sae-monitor", instance="w"}
+        values: 0.08x90
+      - series: sae_monitor_drift_reconstruction_error{job="sae-monitor", instance="w"}
+        values: 0.1x39 0.3x50
+      - series: sae_monitor_drift_reference_error{job="sae-monitor", instance="w"}
+        values: 0.1x90
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorDrift", alertstate="firing"}[1d])
+        eval_time: 69m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorDrift", alertstate="firing"})
+        eval_time: 71m
+        exp_samples: [{value: 1}]
+
+  - name: gaps rise from 1% to 30% of records
+    interval: 1m
+    input_series:
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="clean"}
+        values: 0+100x70
+      - series: sae_monitor_gaps_total{job="sae-monitor", instance="w", app="loans", gap="unsupported_language"}
+        values: 0+1x60 90+30x9
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorGaps", alertstate="firing"}[1d])
+        eval_time: 60m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorGaps", alertstate="firing"})
+        eval_time: 62m
+        exp_samples: [{value: 1}]
+
+  - name: gaps add up in thin traffic
+    interval: 1m
+    input_series:
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="loans", outcome="clean"}
+        values: 0+1x30
+      - series: sae_monitor_gaps_total{job="sae-monitor", instance="w", app="loans", gap="unsupported_language"}
+        values: 0+1x30
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorGaps", alertstate="firing"}[1d])
+        eval_time: 5m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorGaps", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{value: 1}]
+
+  - name: one dead letter makes a ticket and no page
+    interval: 1m
+    input_series:
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="none", outcome="error"}
+        values: 0x9 1x70
+      - series: sae_monitor_dead_letters_total{job="sae-monitor", instance="w", cause="bad_json"}
+        values: 0x9 1x70
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="SaeMonitorDeadLetters", alertstate="firing"})
+        eval_time: 60m
+        exp_samples: [{value: 1}]
+      - expr: count(ALERTS{alertname="SaeMonitorDeadLetters", alertstate="firing"})
+        eval_time: 80m
+        exp_samples: []
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorDeadLetterSpike", alertstate="firing"}[1d])
+        eval_time: 80m
+        exp_samples: []
+
+  - name: many dead letters page
+    interval: 1m
+    input_series:
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="none", outcome="clean"}
+        values: 0+100x10
+      - series: sae_monitor_dead_letters_total{job="sae-monitor", instance="w", cause="bad_record"}
+        values: 0+20x10
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="SaeMonitorDeadLetterSpike", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{value: 1}]
+
+  - name: tombstones are no fault
+    interval: 1m
+    input_series:
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="none", outcome="error"}
+        values: 0+20x10
+      - series: sae_monitor_dead_letters_total{job="sae-monitor", instance="w", cause="tombstone"}
+        values: 0+20x10
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorDeadLetters", alertstate="firing"}[1d])
+        eval_time: 10m
+        exp_samples: []
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorDeadLetterSpike", alertstate="firing"}[1d])
+        eval_time: 10m
+        exp_samples: []
+
+  - name: lag counts against throughput
+    interval: 1m
+    input_series:
+      - series: sae_monitor_consumer_lag_records{job="sae-monitor", instance="w", topic="llm.exchanges", partition="0"}
+        values: 2000x19 20000x20
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="none", outcome="clean"}
+        values: 0+6000x40
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorLag", alertstate="firing"}[1d])
+        eval_time: 29m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorLag", alertstate="firing"})
+        eval_time: 31m
+        exp_samples: [{value: 1}]
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorStalled", alertstate="firing"}[1d])
+        eval_time: 40m
+        exp_samples: []
+
+  - name: a worker stops finishing records
+    interval: 1m
+    input_series:
+      - series: sae_monitor_consumer_lag_records{job="sae-monitor", instance="w", topic="llm.exchanges", partition="0"}
+        values: 3x30
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="none", outcome="clean"}
+        values: 0+10x10 100x19
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorStalled", alertstate="firing"}[1d])
+        eval_time: 15m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorStalled", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{value: 1}]
+
+  - name: verdicts become late
+    interval: 1m
+    input_series:
+      - series: sae_monitor_latency_seconds_bucket{job="sae-monitor", instance="w", le="10.0"}
+        values: 0+100x20 2050+50x19
+      - series: sae_monitor_latency_seconds_bucket{job="sae-monitor", instance="w", le="30.0"}
+        values: 0+100x40
+      - series: sae_monitor_latency_seconds_bucket{job="sae-monitor", instance="w", le="+Inf"}
+        values: 0+100x40
+      - series: sae_monitor_latency_seconds_count{job="sae-monitor", instance="w"}
+        values: 0+100x40
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorLatency", alertstate="firing"}[1d])
+        eval_time: 30m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorLatency", alertstate="firing"})
+        eval_time: 35m
+        exp_samples: [{value: 1}]
+
+  - name: one late record in thin traffic is no fault
+    interval: 1m
+    input_series:
+      - series: sae_monitor_latency_seconds_bucket{job="sae-monitor", instance="w", le="10.0"}
+        values: 0x30
+      - series: sae_monitor_latency_seconds_bucket{job="sae-monitor", instance="w", le="30.0"}
+        values: 0+1x30
+      - series: sae_monitor_latency_seconds_bucket{job="sae-monitor", instance="w", le="+Inf"}
+        values: 0+1x30
+      - series: sae_monitor_latency_seconds_count{job="sae-monitor", instance="w"}
+        values: 0+1x30
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorLatency", alertstate="firing"}[1d])
+        eval_time: 30m
+        exp_samples: []
+
+  - name: one worker goes down, after a short restart
+    interval: 1m
+    input_series:
+      - series: up{job="sae-monitor", instance="w"}
+        values: 1x4 0 1x9 0x10
+      - series: sae_monitor_profile_info{job="sae-monitor", instance="other"}
+        values: 1x30
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorWorkerDown", alertstate="firing"}[1d])
+        eval_time: 17m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorWorkerDown", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{value: 1}]
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorNoWorkers", alertstate="firing"}[1d])
+        eval_time: 25m
+        exp_samples: []
+
+  - name: a worker keeps restarting
+    interval: 1m
+    input_series:
+      - series: process_start_time_seconds{job="sae-monitor", instance="w"}
+        values: 0x9 600x4 900x4 1200x4
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorWorkerRestarting", alertstate="firing"}[1d])
+        eval_time: 19m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorWorkerRestarting", alertstate="firing"})
+        eval_time: 21m
+        exp_samples: [{value: 1}]
+
+  - name: the last worker answers scrapes but does not score
+    interval: 1m
+    input_series:
+      - series: up{job="sae-monitor", instance="w"}
+        values: 1x20
+      - series: sae_monitor_profile_info{job="sae-monitor", instance="w"}
+        values: 1x9 stale
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorNoWorkers", alertstate="firing"}[1d])
+        eval_time: 14m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorNoWorkers", alertstate="firing"})
+        eval_time: 16m
+        exp_samples: [{value: 1}]
+
+  - name: traffic stops
+    interval: 1m
+    input_series:
+      - series: sae_monitor_consumer_lag_records{job="sae-monitor", instance="w", topic="llm.exchanges", partition="0"}
+        values: 0x50
+      - series: sae_monitor_records_total{job="sae-monitor", instance="w", app="none", outcome="clean"}
+        values: 0+10x10 100x39
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorNoTraffic", alertstate="firing"}[1d])
+        eval_time: 35m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorNoTraffic", alertstate="firing"})
+        eval_time: 42m
+        exp_samples: [{value: 1}]
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorStalled", alertstate="firing"}[1d])
+        eval_time: 50m
+        exp_samples: []
+
+  - name: the webhook fails
+    interval: 1m
+    input_series:
+      - series: sae_monitor_webhook_posts_total{job="sae-monitor", instance="w", outcome="delivered"}
+        values: 0+1x20
+      - series: sae_monitor_webhook_posts_total{job="sae-monitor", instance="w", outcome="failed"}
+        values: 0x9 1x10
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorWebhookFailing", alertstate="firing"}[1d])
+        eval_time: 9m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorWebhookFailing", alertstate="firing"})
+        eval_time: 11m
+        exp_samples: [{value: 1}]

@@ -1,0 +1,144 @@
+"""The few kinds of panel that the dashboards use, as Grafana's JSON."""
+
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+from typing import Any
+
+Json = dict[str, Any]
+Queries = Mapping[str, str]  # legend, PromQL
+
+COLUMNS = 24
+SOURCE = {"type": "prometheus", "uid": "${datasource}"}
+APP = 'app=~"$app"'
+
+
+def rate(metric: str, by: str = "", where: str = "") -> str:
+    return _summed(f"rate(sae_monitor_{metric}{_selector(where)}[$__rate_interval])", by)
+
+
+def total(metric: str, by: str = "", where: str = "") -> str:
+    """Over the dashboard's time range."""
+    return _summed(f"increase(sae_monitor_{metric}{_selector(where)}[$__range])", by)
+
+
+def quantile(share: float, histogram: str, by: str = "", where: str = "") -> str:
+    return f"histogram_quantile({share}, {rate(f'{histogram}_bucket', f'le, {by}' if by else 'le', where)})"
+
+
+def _selector(where: str) -> str:
+    return f"{{{where}}}" if where else ""
+
+
+def _summed(query: str, by: str) -> str:
+    return f"sum by ({by}) ({query})" if by else f"sum({query})"
+
+
+def _panel(kind: str, title: str, about: str, unit: str, queries: Queries, **target: Any) -> Json:
+    instant = kind not in ("timeseries", "heatmap")
+    target |= {"datasource": SOURCE, "instant": instant, "range": not instant}
+    return {
+        "type": kind,
+        "title": title,
+        "description": about,
+        "datasource": SOURCE,
+        "fieldConfig": {"defaults": {"unit": unit}, "overrides": []},
+        "targets": [
+            {"refId": letter, "expr": query, "legendFormat": legend, **target}
+            for letter, (legend, query) in zip(ascii_uppercase, queries.items(), strict=False)
+        ],
+    }
+
+
+def graph(title: str, about: str, unit: str, queries: Queries) -> Json:
+    panel = _panel("timeseries", title, about, unit, queries)
+    panel["fieldConfig"]["defaults"] |= {"min": 0, "custom": {"fillOpacity": 10, "showPoints": "auto"}}
+    legend = {"showLegend": True, "displayMode": "list", "placement": "bottom"}
+    return panel | {"options": {"legend": legend, "tooltip": {"mode": "multi", "sort": "desc"}}}
+
+
+def _one_colour(panel: Json, **options: Any) -> Json:
+    # Grafana's default thresholds would paint any value above 80 red.
+    panel["fieldConfig"]["defaults"]["color"] = {"mode": "fixed", "fixedColor": "blue"}
+    return panel | {"options": {"reduceOptions": {"calcs": ["lastNotNull"]}, **options}}
+
+
+def stat(title: str, about: str, unit: str, query: str) -> Json:
+    return _one_colour(_panel("stat", title, about, unit, {title: query}), graphMode="none")
+
+
+def bars(title: str, about: str, legend: str, query: str) -> Json:
+    panel = _panel("bargauge", title, about, "short", {legend: f"sort_desc(round({query}) > 0)"})
+    panel["fieldConfig"]["defaults"] |= {"min": 0, "noValue": "None", "displayName": _as_name(legend)}
+    return _one_colour(panel, orientation="horizontal", displayMode="basic")
+
+
+def _as_name(legend: str) -> str:
+    """A bar gauge with one bar shows no name unless it is given a display name."""
+    return legend.replace("{{", "${__field.labels.").replace("}}", "}")
+
+
+def heatmap(title: str, about: str, unit: str, histogram: str) -> Json:
+    query = rate(f"{histogram}_bucket", "le", APP)
+    options = {
+        "calculate": False,
+        "yAxis": {"unit": unit},
+        "cellValues": {"unit": "cps"},
+        "color": {"mode": "scheme", "scheme": "Blues", "scale": "exponential", "exponent": 0.3, "steps": 64},
+    }
+    return _panel("heatmap", title, about, "cps", {"{{le}}": query}, format="heatmap") | {"options": options}
+
+
+def table(title: str, about: str, query: str, value: str | None = None) -> Json:
+    """A row for each series. `value` names the column of values; without it they are hidden."""
+    panel = _panel("table", title, about, "none", {"": query}, format="table")
+    panel["fieldConfig"]["defaults"]["noValue"] = "None"
+    columns = {"excludeByName": {"Time": True, "Value": not value}, "renameByName": {"Value": value or ""}}
+    return panel | {"transformations": [{"id": "organize", "options": columns}]}
+
+
+def firing(audience: str) -> Json:
+    selector = f'alertname=~"SaeMonitor.*", alertstate="firing", audience="{audience}"'
+    query = f"max without (alertstate, audience) (ALERTS{{{selector}}})"
+    return table("Firing rules", "Rules that fire now, for any app. Each has an entry in the runbook.", query)
+
+
+def dashboard(name: str, about: str, sections: Mapping[str, Sequence[Sequence[Json]]]) -> Json:
+    """A section is lines of panels; those of one line share its width equally."""
+    panels: list[Json] = []
+    top = 0
+    for title, lines in sections.items():
+        place = {"x": 0, "y": top, "w": COLUMNS, "h": 1}
+        panels.append({"type": "row", "title": title, "collapsed": False, "panels": [], "gridPos": place})
+        top += 1
+        for line in lines:
+            width, height = COLUMNS // len(line), 4 if line[0]["type"] == "stat" else 8
+            for index, panel in enumerate(line):
+                panels.append(panel | {"gridPos": {"x": index * width, "y": top, "w": width, "h": height}})
+            top += height
+    source = {"type": "datasource", "name": "datasource", "label": "Data source", "query": "prometheus"}
+    apps = {
+        "type": "query",
+        "name": "app",
+        "label": "App",
+        "datasource": SOURCE,
+        "query": "label_values(sae_monitor_records_total, app)",
+        "refresh": 2,  # whenever the time range changes
+        "sort": 1,
+        "multi": True,
+        "includeAll": True,
+        "allValue": ".*",
+        "current": {"text": "All", "value": "$__all"},
+    }
+    return {
+        "uid": f"sae-monitor-{name}",
+        "title": f"sae-monitor: {name}",
+        "description": about,
+        "tags": ["sae-monitor"],
+        "schemaVersion": 41,
+        "graphTooltip": 1,
+        "refresh": "30s",
+        "time": {"from": "now-3h", "to": "now"},
+        "links": [{"type": "dashboards", "tags": ["sae-monitor"], "includeVars": True, "keepTime": True}],
+        "templating": {"list": [source, apps]},
+        "panels": [{"id": number, **panel} for number, panel in enumerate(panels, 1)],
+    }

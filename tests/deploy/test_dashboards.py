@@ -1,0 +1,42 @@
+"""What can be checked without Grafana. test_end_to_end.py runs the queries."""
+
+import re
+from itertools import product
+
+import pytest
+
+from grafana.build import DASHBOARDS
+from tests.deploy.files import dashboards, panels
+
+
+def test_the_json_is_in_step_with_the_code():
+    assert dashboards() == DASHBOARDS, "run `make dashboards`"
+
+
+@pytest.mark.parametrize("name", DASHBOARDS)
+def test_panels_have_their_own_ids_and_places(name):
+    found = DASHBOARDS[name]["panels"]
+    assert len({panel["id"] for panel in found}) == len(found)
+    cells = [
+        cell
+        for at in (panel["gridPos"] for panel in found)
+        for cell in product(range(at["x"], at["x"] + at["w"]), range(at["y"], at["y"] + at["h"]))
+    ]
+    assert len(set(cells)) == len(cells) and max(x for x, _ in cells) == 23
+    assert [variable["name"] for variable in DASHBOARDS[name]["templating"]["list"]] == ["datasource", "app"]
+
+
+def test_panels_are_described_and_use_known_units_and_variables():
+    for panel in panels():
+        assert panel["description"].endswith(".")
+        assert panel["fieldConfig"]["defaults"]["unit"] in {
+            "none",
+            "short",
+            "cps",
+            "s",
+            "bytes",
+            "percentunit",
+        }
+        for target in panel["targets"]:
+            assert target["datasource"]["uid"] == panel["datasource"]["uid"] == "${datasource}"
+            assert set(re.findall(r"\$\w+", target["expr"])) <= {"$app", "$__rate_interval", "$__range"}
