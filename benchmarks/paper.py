@@ -28,7 +28,8 @@ from streams.settings import Settings, load_settings
 CREDIT_RISK = 7256  # of the default SAE; it fires most on the "credit" of "credit risk"
 PAPER_HEADS = ("8.5", "10.5", "10.7", "9.4", "9.6")
 QUERIES = ("credit risk", "gender bias awareness")
-TOPICS = ("interest rates", "inflation", "stock market", "taxes", "mortgage", "insurance", "religion", "race")
+# Of interest, inflation, stock, tax, mortgage, insurance, Christian and race; none was used for tuning.
+DESCRIBED = (CREDIT_RISK, 593, 1439, 3539, 885, 7731, 3285, 3349, 5470)
 
 
 def gpt2(settings: Settings, arguments: argparse.Namespace) -> None:
@@ -64,11 +65,9 @@ def steering(settings: Settings, arguments: argparse.Namespace) -> None:
 
 
 def describing(settings: Settings, arguments: argparse.Namespace) -> None:
-    """The credit-risk feature, and the first that a search finds for each topic."""
-    profile, embedder = load_profile(), Embedder(settings.index.embedder, settings.device)
+    profile = load_profile()
     wheel = Steering.load(profile, settings, describing_layer(profile))
-    found = [search(profile.labels, topic, embedder, settings.home / "cache", 1)[0].id for topic in TOPICS]
-    for feature in (CREDIT_RISK, *found):
+    for feature in DESCRIBED:
         answers = describe_feature(wheel, feature).answers
         print(
             feature, plain(profile.labels[feature]), *(f"\n  {a.strength:g}: {a.text!r}" for a in answers[1:])
