@@ -15,10 +15,10 @@ _TEMPLATES = Environment(
 )
 
 
-def render_explanation(explanation: Explanation, stylesheet: str | None = None) -> str:
+def render_explanation(explanation: Explanation, stylesheet: str | None = None, note: str = "") -> str:
     """Self-contained, unless a content policy forbids inline styles: then serve `STYLE` at `stylesheet`."""
     return _TEMPLATES.get_template("page.html").render(
-        dict(explanation), style=STYLE, stylesheet=stylesheet, shades=shades, visible=visible
+        dict(explanation), style=STYLE, stylesheet=stylesheet, note=note, shades=shades, visible=visible
     )
 
 

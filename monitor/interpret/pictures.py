@@ -79,7 +79,9 @@ def draw_patching(patching: Patching, path: Path) -> None:
             bars.set(title="Whole layers", xlabel="part restored")
             bars.spines[["top", "right"]].set_visible(False)
         panels[0].set_ylabel("layer")
-        panels[-1].legend(frameon=False, fontsize=8, loc="upper right")
+        figure.legend(
+            *panels[-1].get_legend_handles_labels(), frameon=False, ncols=2, loc="outside lower right"
+        )
         figure.colorbar(image, ax=panels, label="part of the logit difference restored", pad=0.01)
         figure.suptitle(f"{patching.model}; pairs of prompts: {len(patching.pairs)}")
 

@@ -12,6 +12,7 @@ from streams.cli.display import printable
 from streams.cli.results import print_table
 
 _ROWS = 25
+_FEW = 10  # firings
 
 
 def print_matches(found: list[Match]) -> None:
@@ -24,9 +25,6 @@ def print_shown(found: Shown) -> None:
     out.print(printable(f"Feature {found.id} ({found.label})"), style="bold")
     lists = "".join(f" It is one of the profile's {name} features." for name in found.detectors)
     out.print(f"It fires on {found.frequency:.2%} of {found.sample_tokens:,} tokens.{lists}", end="\n\n")
-    if not found.contexts:
-        out.print("To find it firing, read more text with --tokens, or other text with --texts.")
-        return
     rows = [
         (
             f"{c.activation:.1f}",
@@ -34,7 +32,10 @@ def print_shown(found: Shown) -> None:
         )
         for c in found.contexts
     ]
-    print_table((">activation", "context"), rows)
+    if rows:
+        print_table((">activation", "context"), rows)
+    if found.frequency * found.sample_tokens < _FEW:
+        out.print("It is rare in this sample. Read more text with --tokens, or other text with --texts.")
 
 
 def print_contrasted(found: list[Contrasted]) -> None:
