@@ -34,9 +34,6 @@ FAILED, BAD_SETUP = 70, 2  # exit statuses
 def run(settings: Settings, load: Callable[[], "Monitor"], ground: Ground | None = None) -> NoReturn:
     """Work until SIGTERM, Ctrl-C or a fault that needs a restart; then end the process."""
     configure_logging(settings.log_level)
-    # oneDNN keeps a kernel for each size of pass; at its default of 1,024 a CPU worker grows by 600 MB.
-    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(name, "32")
     worker = Worker(settings, load, ground)
     # Not asyncio.run: it would wait for threads that may be stuck in the model or a dead connection.
     os._exit(asyncio.new_event_loop().run_until_complete(worker.run()))

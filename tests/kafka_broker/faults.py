@@ -19,6 +19,12 @@ def under_way(drill, workers=1):
     return started
 
 
+def ride_out(drill, fault):
+    drill.strike(fault)
+    drill.load(100)  # so that a pass is sure to meet it
+    drill.settle(PATIENCE)
+
+
 def members(drill):
     with drill.admin() as admin:
         group = admin.describe_groups([drill.group])[drill.group]
@@ -93,9 +99,7 @@ def writes_rejected(drill):
 
 def model_raises_once(drill):
     [worker] = under_way(drill)
-    drill.strike("once")
-    drill.load(100)
-    drill.settle(PATIENCE)
+    ride_out(drill, "once")
     assert worker.metric("sae_monitor_model_faults_total", kind="error") == 1
 
 
@@ -113,9 +117,7 @@ def poison_record(drill):
 
 def out_of_memory(drill):
     [worker] = under_way(drill)
-    drill.strike("memory 8")
-    drill.load(100)
-    drill.settle(PATIENCE)
+    ride_out(drill, "memory 8")
     assert worker.metric("sae_monitor_model_faults_total", kind="out_of_memory") > 0
 
 
@@ -123,9 +125,7 @@ def slow_inference(drill):
     [worker] = under_way(drill)
     seconds = drill.worker_settings.get("kafka__session_timeout", drill.settings.kafka.session_timeout) + 3
     rebalances = worker.log.count('"assigned"')
-    drill.strike(f"slow {seconds}")
-    drill.load(100)
-    drill.settle(PATIENCE)
+    ride_out(drill, f"slow {seconds}")
     assert worker.log.count('"assigned"') == rebalances
     return f"one pass of {seconds:.0f} s; no rebalance"
 
