@@ -51,7 +51,9 @@ def print_standings(standings: Sequence["Standing"], few: int) -> None:
     if failed := [each.detector for each in standings if not each.fitted]:
         warn(f"Could not fit: {', '.join(failed)}. No better than chance, so do not rely on their output.")
     else:
-        out.print("Every detector was fitted.")
+        out.print("Every detector was fitted, and beat chance.")
+    if weak := [each.detector for each in standings if each.fitted and each.result.value < 0.5]:
+        warn(f"Too weak to rely on, missing over half: {', '.join(weak)}. Try more data or a deeper layer.")
     if thin := [each.detector for each in standings if each.examples < few]:
         warn(f"Resting on little data (under {few:,} examples): {', '.join(thin)}.")
 

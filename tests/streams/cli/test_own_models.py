@@ -100,13 +100,16 @@ def test_the_papers_preset_sets_its_features_and_threshold(cli, tiny_model, tmp_
     assert "would trigger retrieval" in result.stderr and "will mean little" in result.stderr
 
 
-def test_a_detector_at_chance_is_named(capsys):
-    good, bad = (
-        own_model.Standing(name, 5000, "accuracy", Rate(hits, 100), 0.5)
-        for name, hits in (("topic", 80), ("sentiment", 55))
+def test_a_detector_at_chance_and_a_weak_one_are_named(capsys):
+    figures = [("bias", 20, 0.05), ("topic", 80, 0.5), ("sentiment", 45, 0.4)]
+    standings = [
+        own_model.Standing(name, 5000, "", Rate(hits, 100), chance) for name, hits, chance in figures
+    ]
+    print_standings(standings, own_model.FEW)
+    warnings = capsys.readouterr().err
+    assert (
+        "Could not fit: sentiment." in warnings and "over half: bias." in warnings and "topic" not in warnings
     )
-    print_standings([good, bad], own_model.FEW)
-    assert capsys.readouterr().err.startswith("Could not fit: sentiment.")
 
 
 @pytest.mark.parametrize(
