@@ -1,5 +1,6 @@
 """Matrix products with weights laid out once for the CPU's own kernels (oneDNN)."""
 
+import os
 import platform
 
 import torch
@@ -9,6 +10,10 @@ from monitor.options import Precision
 
 _ROWS_HINT = 256
 _BLOCK = 64
+
+# oneDNN keeps a kernel for each size of pass; at its default of 1,024 a process grows by 600 MB.
+for _name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_name, "96")
 
 
 def cpu_has(*features: str) -> bool:

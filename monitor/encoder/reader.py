@@ -38,6 +38,9 @@ class PackedReader:
             self._read_bos(bos)
             for layer in model.layers:
                 tune(layer, device, precision)
+        # A copy of what is left lets go of the mapped weights file, which counts as resident memory.
+        for weight in model.parameters():
+            weight.data = weight.data.to(device, copy=True)
         model.to(device)
         self._bos = {module: [part.to(device) for part in parts] for module, parts in self._bos.items()}
 

@@ -11,6 +11,7 @@ from rich.console import Console
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from monitor.grounding import Grounder
     from monitor.scoring import Monitor
     from streams.settings import Settings
 
@@ -37,6 +38,20 @@ def load_monitor(settings: "Settings") -> "Monitor":
     from monitor.scoring import Monitor
 
     return Monitor.load(settings.profile, settings)
+
+
+def grounded(settings: "Settings") -> tuple[Callable[[], "Monitor"], "Grounder"]:
+    """For a server: a slow call that loads the monitor and warms up retrieval, and that retrieval."""
+    from monitor.grounding import Grounder
+
+    ground = Grounder(settings.index, settings.home, settings.device)
+
+    def load() -> "Monitor":
+        monitor = load_monitor(settings)
+        ground.warm()
+        return monitor
+
+    return load, ground
 
 
 @contextmanager

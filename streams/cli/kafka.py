@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,14 +13,11 @@ from streams.cli.common import (
     PortFlag,
     ProfileFlag,
     err,
-    load_monitor,
+    grounded,
     out,
     progress_bars,
     settings_from,
 )
-
-if TYPE_CHECKING:
-    from monitor.scoring import Monitor
 
 app = typer.Typer()
 
@@ -36,18 +33,10 @@ def worker(
     config: ConfigFlag = None,
 ) -> None:
     """Score the input topics, and publish verdicts, alerts, triggers and vectors."""
-    from monitor.grounding import Grounder
     from streams.kafka.worker import run
 
     settings = settings_from(config, brokers=brokers, profile=profile, host=host, port=port)
-    ground = Grounder(settings.index, settings.home, settings.device)
-
-    def load() -> "Monitor":
-        monitor = load_monitor(settings)
-        ground.warm()
-        return monitor
-
-    run(settings, load, ground)
+    run(settings, *grounded(settings))
 
 
 @app.command()

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from streams.cli import demo, evaluate, fit, index, kafka, score, serve
+from streams.cli import demo, evaluate, features, fit, index, interpret, kafka, score, serve, train_sae
 from streams.cli.common import err
 
 app = typer.Typer(
@@ -13,8 +13,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so customer text
 )
-for module in (demo, score, kafka, serve, index, fit, evaluate):
+for module in (demo, score, kafka, serve, index, fit, evaluate, train_sae, interpret):
     app.add_typer(module.app)
+app.add_typer(features.app, name="features")
 
 
 def main() -> None:

@@ -13,13 +13,13 @@ from streams.cli.common import (
     PortFlag,
     ProfileFlag,
     err,
+    grounded,
     load_monitor,
     out,
     settings_from,
 )
 
 if TYPE_CHECKING:
-    from monitor.scoring import Monitor
     from streams.review.reviewers import Reviewers
 
 app = typer.Typer()
@@ -39,17 +39,10 @@ def serve(
     config: ConfigFlag = None,
 ) -> None:
     """Run the HTTP guardrail, with the review page. With brokers, it also publishes events."""
-    from monitor.grounding import Grounder
     from streams.http.services import Guardrail, run
 
     settings = settings_from(config, brokers=brokers, profile=profile, host=host, port=port)
-    ground = Grounder(settings.index, settings.home, settings.device)
-
-    def load() -> "Monitor":
-        monitor = load_monitor(settings)
-        ground.warm()
-        return monitor
-
+    load, ground = grounded(settings)
     run(settings, lambda: Guardrail(settings, load, ground))
 
 
