@@ -67,10 +67,11 @@ def kinds(data: Path | None, calibrate: bool) -> list[Kind]:
         code = [block[:_LONGEST] for row in answers for block in _CODE.findall(row["response"])]
         found += [
             Kind("finance forum answers", True, public("chat/fiqa_finance_qa", "prompt", "response")),
-            Kind("short banking questions", True, public("finance/banking77", "text")),
             Kind("code", False, [parse_record({"text": block}) for block in code]),
             Kind("biographies", False, public("corpus/gap_wikipedia_bios", "text")),
         ]
+        if not calibrate:  # a style of traffic that the thresholds have never met
+            found.append(Kind("short banking questions", True, public("finance/banking77", "text")))
     return sorted(found, key=lambda kind: not kind.ordinary)
 
 
