@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from monitor.interpret.explanation import Explanation, TurnExplanation
 from monitor.interpret.tokens import visible
 
-STYLE = files(__package__).joinpath("page.css").read_text("utf-8")
+_STYLE = files(__package__).joinpath("page.css").read_text("utf-8")
 _SHADES = 5
 _FULL_SHADE = 0.5  # logits; with no effect this large, a text is not painted as if it had one
 _TEMPLATES = Environment(
@@ -16,9 +16,9 @@ _TEMPLATES = Environment(
 
 
 def render_explanation(explanation: Explanation, stylesheet: str | None = None, note: str = "") -> str:
-    """Self-contained, unless a content policy forbids inline styles: then serve `STYLE` at `stylesheet`."""
+    """Self-contained, unless a content policy forbids inline styles: then serve page.css at `stylesheet`."""
     return _TEMPLATES.get_template("page.html").render(
-        dict(explanation), style=STYLE, stylesheet=stylesheet, note=note, shades=shades, visible=visible
+        dict(explanation), style=_STYLE, stylesheet=stylesheet, note=note, shades=shades, visible=visible
     )
 
 

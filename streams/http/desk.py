@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 from fastapi import Request
@@ -20,6 +20,9 @@ from streams.review.cases import STATUS_AFTER, UNKNOWN
 from streams.review.reviewers import Reviewers
 from streams.review.store import Store
 from streams.settings import Settings
+
+if TYPE_CHECKING:
+    from monitor.scoring import Monitor
 
 COOKIE = "sae_monitor_session"
 SPEAKERS = {
@@ -71,6 +74,7 @@ class Desk:
     settings: Settings
     store: Store
     judge: Judge
+    monitor: Callable[[], Awaitable["Monitor"]]  # it may have to be loaded first
     notice: Callable[[], str | None] = lambda: None  # a fault that reviewers should know of
 
     @property

@@ -4,22 +4,26 @@ import asyncio
 import getpass
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.resources import files
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel, Field
 
+from monitor.errors import RecordError
 from monitor.records import parse_record
 from streams.http.desk import Desk, json_of, query_of, render
 from streams.http.gate import PAGE
 from streams.http.problems import Refusal
 from streams.review.cases import Filters
+from streams.review.explainer import Explainer
 from streams.review.trends import trends
 
 ROWS = 50
 LONGEST_TRY = 20_000  # characters
 TRIES_AT_ONCE = 4
+EXPLANATION_STYLE = f"{PAGE}/explanation.css"  # the content policy forbids that page's inline one
 
 
 class QueueView(Filters):
@@ -45,7 +49,7 @@ def _account() -> str:
 
 def router(desk: Desk) -> APIRouter:
     routes, store = APIRouter(include_in_schema=False), desk.store
-    tries = asyncio.Semaphore(TRIES_AT_ONCE)
+    tries, explainer = asyncio.Semaphore(TRIES_AT_ONCE), Explainer(desk.settings.home)
 
     def page(request: Request, name: str, values: Callable[[], dict[str, Any]] = dict) -> Response:
         if (visitor := desk.visitor(request)) is None:
@@ -82,6 +86,26 @@ def router(desk: Desk) -> APIRouter:
     def case(request: Request, event_id: str) -> Response:
         desk.require(request)
         return render("case", case=store.get(event_id))
+
+    @routes.get(f"{PAGE}/explain")
+    async def explanation(request: Request, alert: str = "") -> Response:
+        if await asyncio.to_thread(desk.visitor, request) is None:
+            return await asyncio.to_thread(page, request, "sign_in")
+        found = await asyncio.to_thread(store.get, alert)
+        if tries.locked():
+            raise Refusal(503, "overloaded", "other texts are being read; try again shortly")
+        async with tries:
+            monitor = await desk.monitor()
+            try:
+                return HTMLResponse(
+                    await asyncio.to_thread(explainer.page, monitor, found.alert, EXPLANATION_STYLE)
+                )
+            except RecordError as error:
+                raise Refusal.of(error) from None
+
+    @routes.get(EXPLANATION_STYLE)
+    def explanation_style() -> Response:
+        return Response(files("monitor.interpret").joinpath("page.css").read_bytes(), media_type="text/css")
 
     @routes.get(f"{PAGE}/trends")
     def trend(request: Request) -> Response:

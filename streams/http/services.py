@@ -81,7 +81,7 @@ class Guardrail(Service):
         self._outbox = Outbox(settings, self.metrics) if settings.brokers else None
         self.checks = checks = Checks(settings, self.metrics)
         self.app = build_app(
-            Desk(settings, self.store, self._judge),
+            Desk(settings, self.store, self._judge, self._loaded),
             self.metrics,
             checks,
             ready=lambda: checks.pipeline is not None,
@@ -127,6 +127,9 @@ class Guardrail(Service):
         verdict = await asyncio.wrap_future(pipeline.batcher.submit(record, object()))
         return verdict, pipeline.monitor.threshold
 
+    async def _loaded(self) -> "Monitor":
+        return (await self.checks.started()).monitor
+
 
 class Review(Service):
     def __init__(self, settings: Settings, load: Load) -> None:
@@ -134,7 +137,7 @@ class Review(Service):
         self._feed = feed = Feed(settings, self.store, self.metrics) if settings.brokers else None
         self._monitor: Monitor | None = None
         self._loading = asyncio.Lock()
-        desk = Desk(settings, self.store, self._judge, self._notice)
+        desk = Desk(settings, self.store, self._judge, self._loaded, self._notice)
         self.app = build_app(desk, self.metrics, ready=lambda: not (feed and feed.problem))
         if feed is None:
             log.warning("no_brokers", advice="only stored alerts are shown; give --brokers to read new ones")
@@ -154,13 +157,17 @@ class Review(Service):
         return None
 
     async def _judge(self, record: Record) -> tuple[Verdict, float]:
-        """The model is loaded only once somebody tries a text."""
+        monitor = await self._loaded()
+        return await asyncio.to_thread(monitor.score, record), monitor.threshold
+
+    async def _loaded(self) -> "Monitor":
+        """The model is loaded only once somebody tries a text or asks for an explanation."""
         async with self._loading:
             try:
                 monitor = self._monitor = self._monitor or await asyncio.to_thread(self._load)
             except MonitorError as error:
                 raise Refusal(503, "no_model", str(error)) from None
-        return await asyncio.to_thread(monitor.score, record), monitor.threshold
+        return monitor
 
 
 def run(settings: Settings, make: Callable[[], Service]) -> NoReturn:

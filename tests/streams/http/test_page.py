@@ -173,3 +173,11 @@ def test_another_site_cannot_post_read_or_frame(page, server):
     assert server.metric("http_requests_total", status="403") >= 4
     assert page.goto(f"http://other.example:{server.port}/review").status == 403
     assert {case["status"] for case in server.cases()} == {"open"}
+
+
+def test_the_explain_link_opens_a_page_that_the_content_policy_lets_be_styled(page, server):
+    page.goto(server.url)
+    with page.expect_popup() as opened:
+        page.get_by_role("link", name="Explain").click()
+    expect(opened.value.locator(".warning")).to_contain_text("0.990")
+    expect(opened.value.locator(".key .s4").first).to_have_css("background-color", "rgb(244, 155, 139)")
