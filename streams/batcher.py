@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from monitor.errors import MonitorError, RecordError
 from monitor.records import Record, parse_record
@@ -28,9 +28,8 @@ class DeviceError(MonitorError):
     """The model fails on text that is known to be good, so no record is to blame."""
 
 
-class Backlog(NamedTuple):
-    records: int
-    characters: int
+def characters(record: Record) -> int:
+    return sum(len(turn.text) for turn in record.turns) + len(record.headline or "")
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -53,13 +52,12 @@ class Batcher:
         self.monitor = monitor
         self.metrics = metrics or Metrics()
         self.metrics.watch(monitor)
-        self.metrics.backlog.set_function(lambda: len(self._open))
-        self.broken: Future[DeviceError] = Future()  # done once the batcher has stopped for good
+        self.metrics.backlog.set_function(lambda: self.backlog)
+        self.fatal: DeviceError | None = None  # why the batcher has stopped for good
         self._budget = monitor.batch_tokens
         self._good_passes = 0
         self._lanes: dict[Hashable, deque[_Work]] = {}  # in the order of their turns
-        self._open: dict[Future[Verdict], int] = {}
-        self._characters = 0
+        self._open: set[Future[Verdict]] = set()
         self._closed = False
         self._busy_since: float | None = None
         self._changed = threading.Condition()
@@ -73,34 +71,29 @@ class Batcher:
         Cancel the future to drop whatever is still unread.
         """
         work = _Work(record, Future(), time.perf_counter())
-        size = sum(len(turn.text) for turn in record.turns) + len(record.headline or "")
         with self._changed:
             if self._closed:
                 work.future.set_exception(self.fatal or DeviceError("the monitor is shutting down"))
                 return work.future
-            self._open[work.future] = size
-            self._characters += size
+            self._open.add(work.future)
             work.future.add_done_callback(self._forget)
-            if size > LARGE:
+            if characters(record) > LARGE:
                 self._planner.submit(self._plan_large, work, lane)
             else:
                 self._enqueue(work, lane)
         return work.future
 
     @property
-    def backlog(self) -> Backlog:
-        """What has been submitted and has no verdict yet."""
-        return Backlog(len(self._open), self._characters)
+    def backlog(self) -> int:
+        """Records that have been submitted and have no verdict yet."""
+        return len(self._open)
 
-    @property
-    def busy_seconds(self) -> float:
-        """How long the pass under way has taken. A hung device shows only here."""
-        since = self._busy_since
-        return 0.0 if since is None else time.perf_counter() - since
-
-    @property
-    def fatal(self) -> DeviceError | None:
-        return self.broken.result() if self.broken.done() else None
+    def raise_if_broken(self, longest_pass: float) -> None:
+        """A hung device shows only in how long the pass under way has taken."""
+        if self.fatal:
+            raise self.fatal
+        if (since := self._busy_since) is not None and time.perf_counter() - since > longest_pass:
+            raise DeviceError("one pass of the model has outlasted kafka.stall_timeout")
 
     def close(self, timeout: float | None = None) -> None:
         """Cancel unfinished work, and wait for the pass that is under way."""
@@ -123,7 +116,7 @@ class Batcher:
 
     def _forget(self, future: Future[Verdict]) -> None:
         with self._changed:
-            self._characters -= self._open.pop(future)
+            self._open.remove(future)
 
     def _enqueue(self, work: _Work, lane: Hashable) -> None:
         self._lanes.setdefault(lane, deque()).append(work)
@@ -144,7 +137,7 @@ class Batcher:
         except BaseException as cause:
             log.error("model_broken", exc_info=cause)
             error = DeviceError(f"the model or its device is broken ({type(cause).__name__}); see the log")
-            self.broken.set_result(error)
+            self.fatal = error
             for future in self._shut():
                 with suppress(InvalidStateError):
                     future.set_exception(error)

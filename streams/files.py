@@ -10,7 +10,7 @@ from monitor.errors import RecordError
 from monitor.records import Record, parse_record
 from monitor.tables import Row
 from monitor.verdict import Verdict
-from streams.batcher import Batcher
+from streams.batcher import Batcher, characters
 
 _RECORDS_AHEAD = 4096
 _CHARACTERS_AHEAD = 1 << 23
@@ -67,5 +67,4 @@ def _submit(row: Row, batcher: Batcher) -> _Pending:
         located = RecordError(error.code, f"line {row.line}: {error.detail}", error.record_id)
         refused.set_result(batcher.monitor.refuse(located))
         return _Pending(row.line, None, refused, 1)
-    size = sum(len(turn.text) for turn in record.turns) + len(record.headline or "")
-    return _Pending(row.line, record, batcher.submit(record), 1 + size // _SLOT)
+    return _Pending(row.line, record, batcher.submit(record), 1 + characters(record) // _SLOT)

@@ -75,13 +75,12 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         self.lag: Callable[[], Mapping[tuple[str, int], int]] = dict
+        self.kafka_contact: float | None = None  # a worker's, in seconds since the epoch
         self._monitor: Monitor | None = None
         self._app, self._model = _Capped(MAX_APPS), _Capped(MAX_MODELS)
         self._series: dict[str, _AppSeries] = {}
         shared: dict[str, Any] = {"namespace": PREFIX, "registry": self.registry}
-
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(name, text, labels, **shared)
+        counter = self.counter
 
         def histogram(name: str, text: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
             return Histogram(name, text, labels, buckets=buckets, **shared)
@@ -117,6 +116,9 @@ class Metrics:
         self._of(None)
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
+
+    def counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(name, text, labels, namespace=PREFIX, registry=self.registry)
 
     def watch(self, monitor: "Monitor") -> None:
         """Report this monitor's profile, device memory and drift at each scrape."""
@@ -159,6 +161,8 @@ class Metrics:
     def collect(self) -> Iterator[GaugeMetricFamily]:
         lag = {(topic, str(partition)): behind for (topic, partition), behind in self.lag().items()}
         yield _gauge("consumer_lag_records", "Offsets not yet finished.", lag, "topic", "partition")
+        if (contact := self.kafka_contact) is not None:
+            yield _gauge("kafka_last_contact_timestamp_seconds", "When Kafka last answered.", {(): contact})
         if (monitor := self._monitor) is None:
             return
         about = {(monitor.version, str(monitor.device)): 1}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from pydantic import BaseModel
 
 from monitor.errors import RecordError
+from monitor.grounding.results import Grounding
 from monitor.records import RawRecord, Record, parse_record
 from monitor.verdict import Verdict
 from streams.batcher import LARGE, Batcher
@@ -177,4 +178,4 @@ class Pipeline:
             return found.model_dump(mode="json")
         except Exception as error:
             log.error("retrieval_failed", exc_info=error)
-            return {"retrieval_error": type(error).__name__}
+            return Grounding(retrieval="unavailable", retrieval_error=type(error).__name__).model_dump()

@@ -1,11 +1,13 @@
-"""What every server shares: health and metrics routes, the bind rule, and uvicorn."""
+"""What every server shares: health and metrics routes, the bind rule, uvicorn, and how the process ends."""
 
 import asyncio
+import os
 import signal
 import socket
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from ipaddress import ip_address
+from typing import Any, NoReturn
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, Response
@@ -13,12 +15,14 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from monitor.errors import MonitorError
+from streams.batcher import DeviceError
 from streams.logs import log
 from streams.metrics import Metrics
 from streams.settings import Settings
 
 OPEN_PATHS = frozenset({"/metrics", "/healthz", "/readyz"})  # these need no API key
 GRACE = 5  # seconds for open requests at shutdown
+FAILED, BAD_SETUP = 70, 2  # exit statuses
 
 
 def health_router(
@@ -99,8 +103,15 @@ def stop_signal() -> asyncio.Event:
     return stop
 
 
-async def serve(app: FastAPI, listener: socket.socket) -> None:
-    """Serve until SIGTERM or Ctrl-C."""
-    stop = stop_signal()
-    async with serving(app, listener):
-        await stop.wait()
+def report_fatal(error: BaseException) -> int:
+    """Log what stops the process, and return its exit status."""
+    if isinstance(error, MonitorError) and not isinstance(error, DeviceError):
+        log.error("fatal", error=str(error))
+        return BAD_SETUP
+    log.error("fatal", exc_info=error)
+    return FAILED
+
+
+def run_and_exit(main: Coroutine[Any, Any, int]) -> NoReturn:
+    # Not asyncio.run: it would wait for threads that may be stuck in the model or a dead connection.
+    os._exit(asyncio.new_event_loop().run_until_complete(main))

@@ -15,8 +15,11 @@ route:
       repeat_interval: 2h
 
 inhibit_rules:
-  - source_matchers: ['alertname=~"SaeMonitorNoWorkers|SaeMonitorStalled"']
+  - source_matchers: ['alertname=~"SaeMonitorNoWorkers|SaeMonitorStalled|SaeMonitorKafkaLost"']
     target_matchers: ['alertname=~"SaeMonitorLag|SaeMonitorLatency|SaeMonitorNoTraffic"']
+  - source_matchers: ['alertname="SaeMonitorKafkaLost"']
+    target_matchers: ['alertname="SaeMonitorStalled"']
+    equal: [instance]
   - source_matchers: ['alertname="SaeMonitorBiasSpike"']
     target_matchers: ['alertname="SaeMonitorBiasElevated"']
     equal: [app]

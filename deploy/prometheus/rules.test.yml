@@ -363,6 +363,24 @@ tests:
         eval_time: 20m
         exp_samples: [{value: 1}]
 
+  - name: a worker with no lag loses Kafka, briefly and then for long
+    interval: 1m
+    input_series:
+      - series: sae_monitor_consumer_lag_records{job="sae-monitor", instance="w", topic="llm.exchanges", partition="0"}
+        values: 0x20
+      - series: sae_monitor_kafka_last_contact_timestamp_seconds{job="sae-monitor", instance="w"}
+        values: 0+60x3 180x1 360+60x4 600x6 1080+60x2
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorKafkaLost", alertstate="firing"}[1d])
+        eval_time: 13m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorKafkaLost", alertstate="firing", severity="critical"})
+        eval_time: 14m
+        exp_samples: [{value: 1}]
+      - expr: ALERTS{alertname="SaeMonitorKafkaLost"}
+        eval_time: 19m
+        exp_samples: []
+
   - name: verdicts become late
     interval: 1m
     input_series:

@@ -197,6 +197,17 @@ groups:
             {{ $labels.instance }} has {{ $value | printf "%.0f" }} records waiting.
           runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorstalled'
 
+      # Lag cannot show this: a worker that hears nothing learns of no new records.
+      - alert: SaeMonitorKafkaLost
+        expr: time() - sae_monitor_kafka_last_contact_timestamp_seconds > 60
+        for: 2m
+        labels: {severity: critical, audience: operations}
+        annotations:
+          summary: A worker cannot reach Kafka.
+          description: >-
+            {{ $labels.instance }} has had no answer from its brokers for {{ $value | humanizeDuration }}.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorkafkalost'
+
       - alert: SaeMonitorLatency
         expr: |
           histogram_quantile(0.95, sum by (job, le) (rate(sae_monitor_latency_seconds_bucket[5m]))) > 10

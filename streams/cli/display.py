@@ -33,7 +33,7 @@ def add_verdict(table: Table, name: str, record: Record | None, verdict: Verdict
     if record is None or verdict.error:
         table.add_row(Text(printable(name)), "", "", "", "", Text(f"error: {verdict.error}", "magenta"))
         return
-    rows = []
+    rows: list[tuple[str, Text, str, str, list[Text]]] = []
     for index, (turn, part) in enumerate(zip(record.turns, verdict.parts, strict=True)):
         findings = _bias_findings(part)
         if index == record.answer and verdict.rag and verdict.rag.triggered:
@@ -47,9 +47,9 @@ def add_verdict(table: Table, name: str, record: Record | None, verdict: Verdict
         rows.append(("headline", _excerpt(record.headline or "", None), "", "", found))
     if verdict.gaps:
         rows[-1][-1].append(Text(f"not judged: {', '.join(verdict.gaps)}", "yellow"))
-    for index, (*cells, findings) in enumerate(rows):
+    for index, (role, text, score, share, findings) in enumerate(rows):
         finding = Text("\n").join(findings or [Text("ok", "green")])
-        table.add_row(Text("" if index else printable(name)), *cells, finding)
+        table.add_row(Text("" if index else printable(name)), role, text, score, share, finding)
 
 
 def _bias_findings(part: Part) -> list[Text]:

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from streams.http import decisions, litellm, moderations, pages, score, spec
 from streams.http.checks import Checks
 from streams.http.desk import Desk
-from streams.http.gate import PAGE, Gate, request_counter
+from streams.http.gate import PAGE, Gate
 from streams.http.problems import MODERATIONS, Refusal
 from streams.metrics import PREFIX, Metrics
 from streams.review.cases import Filters
@@ -71,7 +71,8 @@ def build_app(
     app.include_router(pages.router(desk))
     app.include_router(decisions.router(desk))
     app.mount(f"{PAGE}/static", StaticFiles(packages=[("streams.review", "static")]))
-    app.add_middleware(Gate, desk.settings, request_counter(metrics), _ENDPOINTS if checks else {})
+    requests = metrics.counter("http_requests", "HTTP requests.", "endpoint", "status")
+    app.add_middleware(Gate, desk.settings, requests, _ENDPOINTS if checks else {})
     app.openapi_schema = spec.complete(app)
     metrics.registry.register(_QueueSize(desk.store))
     return app

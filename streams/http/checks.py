@@ -6,13 +6,12 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from fastapi import Request
-from prometheus_client import Counter
 
 from monitor.records import Record
 from monitor.verdict import Gap, Part, Verdict
 from streams.batcher import LARGE
 from streams.http.problems import Refusal
-from streams.metrics import PREFIX, Metrics
+from streams.metrics import Metrics
 from streams.pipeline import Outcome, Pipeline
 from streams.settings import Settings
 
@@ -55,12 +54,8 @@ class Checks:
         self.pipeline: Pipeline | None = None
         self._started = asyncio.Event()
         self._sizes: dict[Request, int] = {}  # of the requests under way
-
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(name, text, labels, namespace=PREFIX, registry=metrics.registry)
-
-        self.unpaired = counter("unpaired_responses", "LiteLLM answers judged without their prompt.")
-        self._blocks = counter("blocks", "Texts that a guardrail was told to block.", "cause")
+        self.unpaired = metrics.counter("unpaired_responses", "LiteLLM answers judged without their prompt.")
+        self._blocks = metrics.counter("blocks", "Texts that a guardrail was told to block.", "cause")
         for cause in ("bias", "gap"):
             self._blocks.labels(cause)
 

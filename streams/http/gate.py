@@ -13,7 +13,6 @@ from monitor.errors import RecordError
 from streams.batcher import DeviceError
 from streams.http.problems import Refusal
 from streams.logs import log
-from streams.metrics import PREFIX, Metrics
 from streams.review.database import StorageError
 from streams.server import OPEN_PATHS
 from streams.settings import Settings
@@ -31,11 +30,6 @@ _HEADERS = [
     (b"referrer-policy", b"same-origin"),
     (b"cache-control", b"no-store"),
 ]
-
-
-def request_counter(metrics: Metrics) -> Counter:
-    labels = ("endpoint", "status")
-    return Counter("http_requests", "HTTP requests.", labels, namespace=PREFIX, registry=metrics.registry)
 
 
 class Gate:

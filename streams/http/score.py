@@ -64,7 +64,7 @@ def router(checks: Checks) -> APIRouter:
             refusal = Refusal.of(outcome.verdict.error)
             return JSONResponse(verdict, refusal.status, refusal.headers)
         if trigger := outcome.trigger:
-            found = {"retrieval": "unavailable", **(trigger.model_extra or {}), **verdict["rag"]}
+            found = {**(trigger.model_extra or {}), **verdict["rag"]}
             verdict["rag"] = GroundedRag(**found).model_dump(mode="json")
         return JSONResponse(verdict)
 

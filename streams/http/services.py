@@ -1,7 +1,6 @@
 """The two servers: `serve`, which checks text inline, and `review`, which reads alerts from Kafka."""
 
 import asyncio
-import os
 import socket
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack
@@ -14,7 +13,6 @@ from monitor.errors import MonitorError
 from monitor.grounding import Grounding
 from monitor.records import Record
 from monitor.verdict import Verdict
-from streams.batcher import DeviceError
 from streams.events import Alert, Event
 from streams.http.app import build_app
 from streams.http.checks import Checks, Gated
@@ -27,7 +25,7 @@ from streams.pipeline import Ground, Pipeline
 from streams.review.database import StorageError
 from streams.review.feed import Feed
 from streams.review.store import Store
-from streams.server import listen, serving, stop_signal
+from streams.server import listen, report_fatal, run_and_exit, serving, stop_signal
 from streams.settings import Settings
 
 if TYPE_CHECKING:
@@ -35,7 +33,6 @@ if TYPE_CHECKING:
 
 Load = Callable[[], "Monitor"]
 EXPIRE_EVERY, INSPECT_EVERY = 3600.0, 0.5
-FAILED, BAD_SETUP = 70, 2  # exit statuses, as the worker's
 
 
 class Service:
@@ -102,13 +99,10 @@ class Guardrail(Service):
         )
         self.checks.start(await self._held.enter_async_context(pipeline))
         log.info("model_ready", profile=monitor.version, device=str(monitor.device))
-        while not pipeline.batcher.fatal:
-            if pipeline.batcher.busy_seconds > max(
-                self.settings.http.timeout, self.settings.kafka.stall_timeout
-            ):
-                raise DeviceError("one pass of the model has outlasted kafka.stall_timeout")
+        longest_pass = max(self.settings.http.timeout, self.settings.kafka.stall_timeout)
+        while True:
+            pipeline.batcher.raise_if_broken(longest_pass)
             await asyncio.sleep(INSPECT_EVERY)
-        raise pipeline.batcher.fatal
 
     def _retrieve(self, record: Record, verdict: Verdict) -> BaseModel:
         # A search can take longer than the check, so none is made whose result nobody would see.
@@ -150,7 +144,7 @@ class Review(Service):
             return "No Kafka brokers are set, so this page shows only the alerts in its database."
         if self._feed.problem:
             return f"New alerts are not arriving: {self._feed.problem}."
-        if count := len(self._feed.unreadable):
+        if count := self._feed.unreadable:
             return (
                 f"Messages on the alerts topic that could not be read: {count}. The server's log names them."
             )
@@ -179,11 +173,8 @@ def run(settings: Settings, make: Callable[[], Service]) -> NoReturn:
         try:
             await service.run(listener, stop_signal())
         except Exception as error:
-            mendable = isinstance(error, MonitorError) and not isinstance(error, DeviceError)
-            log.error("fatal", **({"error": str(error)} if mendable else {"exc_info": error}))
-            return BAD_SETUP if mendable else FAILED
+            return report_fatal(error)
         log.info("stopped")
         return 0
 
-    # Not asyncio.run: it would wait for a thread that is still loading the model, or stuck in it.
-    os._exit(asyncio.new_event_loop().run_until_complete(main()))
+    run_and_exit(main())

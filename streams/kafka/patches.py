@@ -97,13 +97,20 @@ class Consumer(driver.Consumer):
             for tp, offset in safe.items():
                 ledgers[tp].committed = offset
 
-    async def measure_lag(self) -> None:
-        """Fetches also report a partition's end, but a full partition is not fetched."""
-        if ledgers := self.ledgers:
-            with suppress(KafkaError, TimeoutError):
-                ends = await asyncio.wait_for(self._on_thread(self._client.end_offsets(list(ledgers))), 5)
-                for tp, end in ends.items():
-                    ledgers[tp].end = end
+    async def measure_lag(self) -> bool:
+        """Return whether the brokers answered. Fetches cannot tell: a full partition is not fetched."""
+        if self._assignment is None:
+            return False
+        with suppress(KafkaError, TimeoutError):
+            return await asyncio.wait_for(self._on_thread(self._ask_ends(self.ledgers)), 5)
+        return False
+
+    async def _ask_ends(self, ledgers: dict[TopicPartition, Ledger]) -> bool:
+        if not ledgers:  # a spare worker has no partition to ask about
+            return bool(await self._client._client.force_metadata_update())
+        for tp, end in (await self._client.end_offsets(list(ledgers))).items():
+            ledgers[tp].end = end
+        return True
 
     @property
     def _client(self) -> Any:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from tempfile import TemporaryDirectory
@@ -10,8 +11,6 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from fastapi import FastAPI
 
-from monitor.errors import MonitorError
-from streams.batcher import DeviceError
 from streams.events import Origin
 from streams.kafka.ledger import Ledger
 from streams.kafka.patches import App, Consumer
@@ -19,7 +18,7 @@ from streams.kafka.publisher import Publisher
 from streams.logs import configure_logging, log
 from streams.metrics import Metrics
 from streams.pipeline import Ground, Pipeline
-from streams.server import health_router, listen, serving, stop_signal
+from streams.server import health_router, listen, report_fatal, run_and_exit, serving, stop_signal
 from streams.settings import Settings
 
 if TYPE_CHECKING:
@@ -28,15 +27,12 @@ if TYPE_CHECKING:
 COMMIT_EVERY, LAG_EVERY = 0.3, 2.0
 REBALANCE_GRACE, SHUTDOWN_GRACE = 1.0, 4.0  # seconds for records in hand; the rest are delivered again
 SHUTDOWN_LIMIT = 9.0
-FAILED, BAD_SETUP = 70, 2  # exit statuses
 
 
 def run(settings: Settings, load: Callable[[], "Monitor"], ground: Ground | None = None) -> NoReturn:
     """Work until SIGTERM, Ctrl-C or a fault that needs a restart; then end the process."""
     configure_logging(settings.log_level)
-    worker = Worker(settings, load, ground)
-    # Not asyncio.run: it would wait for threads that may be stuck in the model or a dead connection.
-    os._exit(asyncio.new_event_loop().run_until_complete(worker.run()))
+    run_and_exit(Worker(settings, load, ground).run())
 
 
 class Worker:
@@ -71,9 +67,7 @@ class Worker:
 
     def _fail(self, error: BaseException) -> None:
         if not self._stop.is_set():
-            mendable = isinstance(error, MonitorError) and not isinstance(error, DeviceError)
-            self._status = BAD_SETUP if mendable else FAILED
-            log.error("fatal", **({"error": str(error)} if mendable else {"exc_info": error}))
+            self._status = report_fatal(error)
             self._stop.set()
 
     def _chore(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -101,9 +95,10 @@ class Worker:
             async with self._publisher, self._pipeline:
                 app = self._build(datadir)
                 self._consumer = consumer = cast(Consumer, app.consumer)
+                self._metrics.kafka_contact = time.time()  # so that never joining the group shows too
                 self._chore(app.start())
                 self._chore(self._every(COMMIT_EVERY, consumer.commit_finished))
-                self._chore(self._every(LAG_EVERY, consumer.measure_lag))
+                self._chore(self._every(LAG_EVERY, self._measure_lag))
                 self._chore(self._every(COMMIT_EVERY, self._inspect))
                 await self._stop.wait()
                 consumer.fetching = False
@@ -167,11 +162,12 @@ class Worker:
             await step()
             await asyncio.sleep(seconds)
 
+    async def _measure_lag(self) -> None:
+        assert self._consumer is not None
+        if await self._consumer.measure_lag():
+            self._metrics.kafka_contact = time.time()
+
     async def _inspect(self) -> None:
         assert self._consumer is not None
         self._lag = {tp: ledger.lag for tp, ledger in self._consumer.ledgers.items()}
-        batcher = self._pipeline.batcher
-        if batcher.fatal:
-            raise batcher.fatal
-        if batcher.busy_seconds > self._settings.kafka.stall_timeout:
-            raise DeviceError("one pass of the model has outlasted kafka.stall_timeout")
+        self._pipeline.batcher.raise_if_broken(self._settings.kafka.stall_timeout)

@@ -12,12 +12,11 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer
 from aiokafka.errors import KafkaError
-from prometheus_client import Counter
 
 from streams.events import SOURCE, Alert
-from streams.kafka.connection import client_options
+from streams.kafka.connection import client_options, pace_retries
 from streams.logs import describe_exception, log
-from streams.metrics import PREFIX, Metrics
+from streams.metrics import Metrics
 from streams.review.database import StorageError
 from streams.review.store import Store
 from streams.settings import Settings
@@ -29,13 +28,13 @@ BATCH = 500
 class Feed:
     def __init__(self, settings: Settings, store: Store, metrics: Metrics) -> None:
         self.problem: str | None = "connecting to Kafka"  # why alerts are not arriving
-        self.unreadable: set[tuple[int, int]] = set()  # partition and offset
+        self.unreadable = 0  # messages, since it last began to read the topic
         self._options, self._topic = client_options(settings), settings.kafka.topics.alerts
         self._store, self._inspected = store, 0.0
         self._lag: dict[tuple[str, int], int] = {}
         metrics.lag = lambda: self._lag
         about = "Messages on the alerts topic that are not readable alerts."
-        self._skipped = Counter("review_unreadable", about, namespace=PREFIX, registry=metrics.registry)
+        self._skipped = metrics.counter("review_unreadable", about)
 
     async def run(self) -> None:
         """Until cancelled; it waits out a broker, a topic or a disk that is away."""
@@ -47,8 +46,10 @@ class Feed:
                 metadata_max_age_ms=5000,  # to see new partitions
                 request_timeout_ms=int(PATIENCE * 1000),
             )
+            pace_retries(consumer._client)
             try:
                 await consumer.start()
+                self.unreadable = 0
                 consumer.subscribe([self._topic])
                 while True:
                     await self._step(consumer)
@@ -95,11 +96,10 @@ class Feed:
             figures = alert.score, alert.ratio, alert.threshold, *(each.weight for each in alert.features)
             if all(map(math.isfinite, figures)) and alert.time.timestamp() > 0 and alert.time.year < 9999:
                 return alert
-        if (place := (message.partition, message.offset)) not in self.unreadable:
-            self.unreadable.add(place)
-            self._skipped.inc()
-            advice = "it is damaged, or from a newer sae-monitor; it is tried again at the next start"
-            log.error("unreadable_alert", partition=message.partition, offset=message.offset, advice=advice)
+        self.unreadable += 1
+        self._skipped.inc()
+        advice = "it is damaged, or from a newer sae-monitor; it is tried again at the next start"
+        log.error("unreadable_alert", partition=message.partition, offset=message.offset, advice=advice)
         return None
 
     def _report(self, problem: str | None) -> None:

@@ -56,7 +56,7 @@ def test_verdicts_are_the_librarys_whatever_the_lanes(tiny_monitor, work):
     with Batcher(tiny_monitor) as batcher:
         futures = [batcher.submit(long_note(size), lane) for size, lane in work]
         assert [each.result(60) for each in futures] == tiny_monitor.score_many(long_note(n) for n, _ in work)
-    assert batcher.backlog == (0, 0)
+    assert batcher.backlog == 0
 
 
 def test_waiting_records_share_passes_within_the_budget(tiny_monitor):
@@ -73,7 +73,7 @@ def test_a_long_record_delays_only_its_own_lane(tiny_monitor):
         futures = [batcher.submit(long_note(100), "a"), batcher.submit(note(1), "b")]
         for future in futures:
             future.add_done_callback(lambda done: order.append(done.result().id))
-        assert batcher.backlog.records == 3
+        assert batcher.backlog == 3
         rig.gate.set()
         futures[0].result(60)
     assert order == [1, "long"]
@@ -84,7 +84,7 @@ def test_cancelled_work_is_not_read(tiny_monitor):
     with Batcher(rig.monitor) as batcher:
         rig.hold(batcher)
         batcher.submit(long_note(100)).cancel()
-        assert batcher.backlog.records == 1
+        assert batcher.backlog == 1
         rig.gate.set()
         batcher.submit(note(1)).result(60)
     assert sum(map(len, rig.passes)) == 2

@@ -13,6 +13,7 @@ def busy(monitor):
     metrics = Metrics()
     metrics.watch(monitor)
     metrics.lag = lambda: {("in", 0): 7}
+    metrics.kafka_contact = 1.8e9
     for verdict in monitor.score_many({"text": f"{n} {TEXTS[n % len(TEXTS)]}"} for n in range(2000)):
         metrics.observe_verdict(verdict, "loans", "gpt-4o-2024-08-06")
     return metrics

@@ -119,6 +119,7 @@ def test_retrieval_runs_off_the_loop_and_joins_the_trigger(eager):
 def test_a_trigger_goes_out_when_retrieval_fails(eager):
     [outcome] = run(eager, {"messages": FIRST}, ground=lambda *_: 1 / 0)
     assert outcome.trigger.retrieval_error == "ZeroDivisionError"
+    assert (outcome.trigger.retrieval, outcome.trigger.passages) == ("unavailable", [])
 
 
 @pytest.mark.parametrize(
