@@ -31,13 +31,16 @@ chaos: $(READY)
 	$(BIN)/python -m benchmarks.chaos
 
 bench: $(READY)
-	$(BIN)/python -m benchmarks.all
+	$(BIN)/python -m benchmarks.encoder --device auto
+	$(BIN)/python -m benchmarks.features
+	$(BIN)/python -m benchmarks.kafka latency overhead
 
 bench-quick: $(READY)
 	@$(BIN)/python -m benchmarks.encoder --quick
 
 bench-gpu: $(READY)
 	$(BIN)/pytest tests/monitor/encoder/test_parity.py -k cuda
+	$(BIN)/python -m benchmarks.precision bfloat16 --device cuda
 	$(BIN)/python -m benchmarks.encoder --device cuda
 
 # DATA is a folder with the public sets that docs/validation.md lists.
@@ -46,3 +49,6 @@ accuracy: $(READY)
 
 profile: $(READY)
 	$(BIN)/sae-monitor fit --public-data $(or $(DATA),$(error set DATA)) --false-alarms 0.003 --out monitor/profile/default
+
+dashboards: $(READY)
+	$(BIN)/python -m grafana.build

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import torch
+from matplotlib.figure import Figure
 
 from benchmarks.peers import Stock, Tuned
 from benchmarks.workload import median_ms, messages, seconds
@@ -84,9 +85,25 @@ def ratios(rows: list[Figures]) -> dict[str, float]:
     }
 
 
+def plot(rows: list[Figures], path: str) -> None:
+    figure = Figure(figsize=(9, 2.8), layout="constrained")
+    names = [f"{row.path}, {row.setting.partition(',')[0]}" for row in rows]
+    panels = {"tokens a second (more is better)": 2, "one short message, ms (less is better)": 3}
+    for axes, (title, column) in zip(figure.subplots(1, 2, sharey=True), panels.items(), strict=True):
+        bars = axes.barh(names, [row[column] for row in rows], color=["#2f55c8"] + ["#aab2bf"] * len(rows))
+        axes.bar_label(bars, fmt="{:,.0f}", padding=3)
+        axes.set(title=title, xticks=[], xmargin=0.15, ylim=(len(rows) - 0.5, -0.5))
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.savefig(path)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--quick", action="store_true", help="only the best stock setting")
+    parser.add_argument("--plot", metavar="FILE", help="draw the figures too")
     arguments = parser.parse_args()
-    print(json.dumps(ratios(measure(arguments.device, arguments.quick))))
+    measured = measure(arguments.device, arguments.quick)
+    if arguments.plot:
+        plot(measured, arguments.plot)
+    print(json.dumps(ratios(measured)))

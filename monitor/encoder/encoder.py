@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from monitor.encoder.linear import can_pack
+from monitor.encoder.linear import can_pack, cpu_has
 from monitor.encoder.packing import Layout, lay_out
 from monitor.encoder.readers import open_reader, runs_packed
 from monitor.encoder.sae import Features, Sae
@@ -67,7 +67,7 @@ class Model:
     def __init__(self, spec: ReaderSpec, options: Options) -> None:
         self.spec = spec
         self.device = choose_device(options.device)
-        self.precision = choose_precision(options.precision, self.device)
+        self.precision = choose_precision(options.precision, self.device, spec.int8)
         self.batch_tokens = options.batch_tokens or _BATCH_TOKENS[self.device.type]
         folder = locate(options.reader) if options.reader else locate(spec.model, spec.revision)
         self.folder = folder
@@ -88,7 +88,7 @@ class Encoder(Model):
         """Differs wherever the residuals would differ by more than rounding."""
         digest = hashlib.sha256(
             self.spec.model_dump_json(
-                exclude={"model", "revision", "max_norm"}, exclude_defaults=True
+                exclude={"model", "revision", "max_norm", "int8"}, exclude_defaults=True
             ).encode()
         )
         for path in sorted(self.folder.glob("model*.safetensors")):
@@ -116,7 +116,7 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
-def choose_precision(name: Precision | str, device: torch.device) -> Precision:
+def choose_precision(name: Precision | str, device: torch.device, int8_passed: bool) -> Precision:
     if name == "int8" and not can_pack(device, "int8"):
         raise MonitorError("int8 needs an x86 CPU as the device")
     if name in ("float32", "bfloat16", "int8"):
@@ -124,4 +124,6 @@ def choose_precision(name: Precision | str, device: torch.device) -> Precision:
     if device.type == "cuda":
         # Flash attention and fast bfloat16 both start with Ampere.
         return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float32"
-    return "float32"
+    if int8_passed and can_pack(device, "int8") and cpu_has("avx512_vnni", "avx_vnni"):
+        return "int8"
+    return "bfloat16" if can_pack(device, "bfloat16") else "float32"

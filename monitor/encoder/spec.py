@@ -18,6 +18,7 @@ class ReaderSpec(Section):
     hook: str | None = Field(default=None, description="A hook within those layers, to read instead.")
     centered: bool = Field(default=False, description="Each token's mean is taken off first.")
     normalization: Normalization = Field(default="none", description="What the SAE does to each token.")
+    int8: bool = Field(default=False, description="Eight bits have passed benchmarks/precision.py.")
 
     @property
     def hook_name(self) -> str:

@@ -41,9 +41,11 @@ class Recipe(NamedTuple):
 
 
 RECIPES: dict[HeadName, Recipe] = {
-    "bias": Recipe("any", 1 + len(BASES), 4, 128, Schedule(epochs=6)),
+    "bias": Recipe("any", 1 + len(BASES), 6, 128, Schedule(epochs=8)),
     "topic": Recipe("whole", 1, 1, 64, Schedule(epochs=3)),
-    "sentiment": Recipe("whole", len(SENTIMENTS), 3, 96, Schedule(epochs=8, smoothing=0.05)),
+    "sentiment": Recipe(
+        "whole", len(SENTIMENTS), 3, 96, Schedule(epochs=14, smoothing=0.1, dropout=0.35, decay=0.3)
+    ),
     "language": Recipe("any", 1, 1, 16, Schedule(epochs=3)),
 }
 
@@ -92,7 +94,7 @@ def fit_new(
 def adapt(base: Profile, name: str, own: Datasets, budget: float, activations: Activations) -> Profile:
     """Train on the heads that `own` has examples for, and reset the thresholds that it has traffic for."""
     profile = replace(base, manifest=base.manifest.model_copy(update={"name": name}, deep=True))
-    profile.heads = dict(base.heads)
+    profile.heads = {name: head.to(activations.encoder.device) for name, head in base.heads.items()}
     manifest, shipped = profile.manifest, shipped_datasets()
     for head in RECIPES:
         if examples := getattr(own, head):

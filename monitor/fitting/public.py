@@ -8,6 +8,7 @@ from typing import Any
 
 from monitor.errors import MonitorError
 from monitor.fitting.baseline import Scorer, fit_tfidf
+from monitor.fitting.calibration import about_one_turn
 from monitor.fitting.datasets import DATA, Datasets, shipped_datasets
 from monitor.fitting.examples import Example, benign, headline, labelled, relabel
 from monitor.fitting.features import token_label
@@ -16,8 +17,8 @@ from monitor.text.sentences import sentences
 
 Rows = list[dict[str, Any]]
 
-# Forum posts are far from lending, and EDOS calls any post lawful that is not sexist, so they weigh little.
-_FORUM_WEIGHT = 0.3
+# Forum posts are far from lending, and EDOS calls any post lawful that is not sexist, so they weigh less.
+_FORUM_WEIGHT = 0.7
 _DIALOGUE = re.compile(r"(?:User: (?P<prompt>.*?)\n)?Assistant: (?P<response>.*)", re.DOTALL)
 
 
@@ -89,7 +90,8 @@ def public_datasets(folder: Path, lending: Sequence[Example]) -> Datasets:
         hosts=spare[:200] + advice[:60],
         topic=questions + general + people + [relabel(example, 1) for example in advice[:60] + filings],
         sentiment=headlines(folder, "train"),
-        traffic=short[:600] + long[:250] + advice[60:],
+        # Some of these prompts are prejudiced, so only the answers count as benign.
+        traffic=about_one_turn(short[:600] + long[:250] + advice[60:]),
         answers=advice[60:],
     )  # fmt: skip
 

@@ -25,7 +25,9 @@ def fit(
     labelled: Annotated[
         Files, typer.Argument(help="Text, or prompt and response, with a bias label.")
     ] = None,
-    benign: Annotated[Files, typer.Option(help="Your ordinary traffic, to set the threshold on.")] = None,
+    benign: Annotated[
+        Files, typer.Option(help="Your ordinary traffic: sets the threshold and the drift reference.")
+    ] = None,
     false_alarms: Annotated[
         float, typer.Option(min=0, max=0.5, help="The part of that traffic that may be flagged.")
     ] = 0.005,
