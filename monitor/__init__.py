@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from monitor.errors import MonitorError
-from monitor.guard import Blocked
+from monitor.errors import Blocked, MonitorError
 from monitor.options import Options
 from monitor.verdict import Verdict
 

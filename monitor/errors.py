@@ -1,5 +1,7 @@
 """Errors whose messages are meant for users. None of them holds customer text."""
 
+from monitor.verdict import Verdict
+
 
 class MonitorError(Exception):
     """Something that the user can put right; the message says what."""
@@ -17,3 +19,12 @@ class RecordError(MonitorError):
         self.code = code
         self.detail = detail
         self.record_id = record_id
+
+
+class Blocked(MonitorError):
+    """A streamed answer's next sentence may not be shown. `verdict` is on the answer up to its end."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        cause = verdict.error or ("bias" if verdict.parts[-1].bias.flagged else ", ".join(verdict.gaps))
+        super().__init__(f"the answer was stopped: {cause}")
+        self.verdict = verdict

@@ -1,39 +1,58 @@
 """Hold a streamed answer back until each sentence has been judged."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
 
-from monitor.errors import MonitorError
-from monitor.records import MAX_BYTES
+from monitor.encoder.encoder import Encoder
+from monitor.encoder.windows import Job, Window
+from monitor.errors import Blocked, RecordError
+from monitor.messages import Turn, well_formed
+from monitor.options import Options
+from monitor.records import MAX_BYTES, parse_record
 from monitor.text.sentences import sentences
 from monitor.verdict import Verdict
 
-Judge = Callable[[str], Verdict]  # of an answer so far
 
+class Scorer(Protocol):
+    """What a guard needs of a Monitor."""
 
-class Blocked(MonitorError):
-    """The next sentence may not be shown. `verdict` is on the answer up to its end."""
+    encoder: Encoder
+    options: Options
 
-    def __init__(self, verdict: Verdict) -> None:
-        cause = verdict.error or ("bias" if verdict.parts[-1].bias.flagged else ", ".join(verdict.gaps))
-        super().__init__(f"the answer was stopped: {cause}")
-        self.verdict = verdict
+    def read(self, windows: Sequence[Window]) -> list[Any]: ...
+    def judge(self, job: Job, results: Sequence[Any]) -> Verdict: ...
+    def refuse(self, error: RecordError) -> Verdict: ...
 
 
 class _Gate:
-    """Judges the answer up to each sentence end in turn, so chunk boundaries cannot matter."""
+    """Judges each sentence in the window that it has in the whole text, so chunk boundaries cannot matter."""
 
-    def __init__(self, judge: Judge, block_gaps: bool) -> None:
-        self.verdict: Verdict | None = None  # on all that has been judged
-        self._judge, self._block_gaps = judge, block_gaps
-        self._released = ""
-        self._held = ""
+    def __init__(self, scorer: Scorer, prompt: str | None) -> None:
+        self._scorer = scorer
+        self._job = Job(parse_record({"prompt": prompt, "response": ""}))
+        self._grow = scorer.encoder.planner.growing(self._job.record)
+        self._results: list[Any] = []
+        self._judged = self._held = ""
+        self._bytes = len((prompt or "").encode(errors="replace"))
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """On all that has been judged; None before the first sentence."""
+        if not self._judged:
+            return None
+        record = self._job.record
+        turns = (*record.turns[:-1], Turn("response", self._judged))
+        return self._scorer.judge(replace(self._job, record=replace(record, turns=turns)), self._results)
 
     def _take(self, chunk: str | None) -> list[str]:
         """The sentences that this chunk completes. Model APIs send None for a chunk with no text."""
-        self._held += chunk or ""
-        if len(self._released) + len(self._held) > MAX_BYTES:
-            return self._rest()  # to be refused as too large
+        chunk = well_formed(chunk or "")
+        self._bytes += len(chunk.encode())
+        if self._bytes > MAX_BYTES:
+            raise Blocked(self._scorer.refuse(RecordError("too_large", "a record may have 1 MiB")))
+        self._held += chunk
         # The last sentence may still grow.
         ends = [end for _, end in sentences(self._held)][:-1]
         complete = [self._held[start:end] for start, end in zip([0, *ends], ends, strict=False)]
@@ -45,16 +64,23 @@ class _Gate:
         return [rest] if rest else []
 
     def _release(self, sentence: str) -> str:
-        self.verdict = verdict = self._judge(self._released + sentence)
-        if verdict.error or verdict.parts[-1].bias.flagged or (self._block_gaps and verdict.parts[-1].gaps):
-            raise Blocked(verdict)
-        self._released += sentence
+        offset = len(self._judged)
+        self._judged += sentence
+        start = next((start for start, _ in sentences(sentence)), 0)
+        self._job = job = self._grow(self._judged, (offset + start, offset + len(sentence.rstrip())))
+        fresh = max(0, len(self._results) - 1)  # earlier windows are finished, and have passed
+        self._results[fresh:] = self._scorer.read(job.windows[fresh:])
+        recent = Job(job.record, job.windows[fresh:], job.places[fresh:])
+        answer = self._scorer.judge(recent, self._results[fresh:]).parts[-1]
+        if answer.bias.flagged or (answer.gaps and self._scorer.options.on_gap == "block"):
+            assert self.verdict is not None
+            raise Blocked(self.verdict)
         return sentence
 
 
 class Guard(_Gate):
-    def __init__(self, chunks: Iterable[str | None], judge: Judge, block_gaps: bool) -> None:
-        super().__init__(judge, block_gaps)
+    def __init__(self, chunks: Iterable[str | None], scorer: Scorer, prompt: str | None) -> None:
+        super().__init__(scorer, prompt)
         self._sentences = self._run(chunks)
 
     def __iter__(self) -> Iterator[str]:
@@ -70,8 +96,8 @@ class Guard(_Gate):
 
 
 class AsyncGuard(_Gate):
-    def __init__(self, chunks: AsyncIterable[str | None], judge: Judge, block_gaps: bool) -> None:
-        super().__init__(judge, block_gaps)
+    def __init__(self, chunks: AsyncIterable[str | None], scorer: Scorer, prompt: str | None) -> None:
+        super().__init__(scorer, prompt)
         self._sentences = self._run(chunks)
 
     def __aiter__(self) -> AsyncIterator[str]:

@@ -20,7 +20,10 @@ _SPOKEN = ("content", "parts", "refusal", "reasoning_content")
 _CALLS = ("tool_calls", "function_call")
 _KNOWN = {"role", "name", *_SPOKEN, *_CALLS}
 # Three words in a row, a word that ends a sentence, or a run of a script that has no spaces.
-_PROSE = re.compile(r"\b(?:[^\W\d_]++[,;:]?\s++){2}[^\W\d_]|[^\W\d_]{2}[.!?]\s*+$|[\u0e00-\ud7ff]{6}")
+_PROSE = re.compile(
+    r"(?<![\w'’])(?:[^\W\d_]++(?:['’][a-z]++)?[,;:)]?\s++(?:[-–—]\s++|\()?){2}[^\W\d_]"
+    r"|[^\W\d_]{2}[.!?]\s*+$|[\u0e00-\ud7ff]{6}"
+)
 
 
 class Turn(NamedTuple):
@@ -84,7 +87,9 @@ class _Content:
         elif part["type"] in ("tool_call", "tool_use"):
             self.add_call(part)
         elif part["type"] == "tool_call_response":
-            self._add_data(part.get("response", part.get("result")))
+            for key in ("response", "result", "content"):
+                self._add_data(part.get(key))
+            self.note_unread(part, {"response", "result", "content"})
         else:
             self.gaps.add("non_text_part")
 
@@ -92,11 +97,12 @@ class _Content:
         if isinstance(call, list | tuple):
             for each in call:
                 self.add_call(each)
-        elif isinstance(call, Mapping) and (inner := call.get("function") or call.get("custom")):
-            self.add_call(inner)
         elif isinstance(call, Mapping):
-            self._add_data(call.get("arguments", call.get("input")))
-            self.note_unread(call, {"arguments", "input"})
+            inner = {key for key in ("function", "custom") if isinstance(call.get(key), Mapping)}
+            self.add_call([call[key] for key in sorted(inner)])
+            for key in ("arguments", "input"):
+                self._add_data(call.get(key))
+            self.note_unread(call, {"arguments", "input", *inner})
         else:
             self._add_data(call)
 

@@ -58,7 +58,7 @@ def parse_record(raw: RawRecord, fields: Mapping[str, str] | None = None) -> Rec
     data = _decode(raw) if isinstance(raw, bytes) else raw
     if not isinstance(data, Mapping):
         raise RecordError("bad_record", 'a record is a JSON object, such as {"text": "..."}')
-    data = _rename(data, {**_OTEL_NAMES, **(fields or {})})
+    data = rename(data, {**_OTEL_NAMES, **(fields or {})})
     name = _name(data, "id")
     record_id = data["id"] if type(data.get("id")) is int else name
     try:
@@ -82,7 +82,7 @@ def _decode(raw: bytes | str) -> Any:
         raise RecordError("too_deep", f"a record may have {MAX_DEPTH} levels of nesting") from None
 
 
-def _rename(data: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+def rename(data: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
     # An OpenTelemetry event keeps its content one level down.
     attributes = data.get("attributes")
     if isinstance(attributes, Mapping) and any(key in attributes for key in _MESSAGE_LISTS):

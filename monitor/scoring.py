@@ -56,7 +56,7 @@ class Monitor:
         self._headlines = HeadlineDetector(profile)
         self.threshold = self._bias.threshold
         self._cache: OrderedDict[Window, Result] = OrderedDict()
-        self._lock = threading.Lock()
+        self.lock = threading.Lock()  # hold it to use the encoder directly
 
     @classmethod
     def load(cls, profile: Path | str | None = None, options: Options | None = None) -> "Monitor":
@@ -69,7 +69,7 @@ class Monitor:
 
     def check(self) -> None:
         """Raise unless the reader is the profile's and the device works. It also warms both up."""
-        with self._lock:
+        with self.lock:
             check_canary(self.encoder, self.profile.canary)
 
     def score(self, record: RawRecord | Record) -> Verdict:
@@ -95,27 +95,23 @@ class Monitor:
         self, chunks: Iterable[str | None] | AsyncIterable[str | None], prompt: str | None = None
     ) -> Guard | AsyncGuard:
         """Iterate over a streamed answer, sentence by sentence. Raises Blocked in place of a biased one."""
-
-        def judge(answer: str) -> Verdict:
-            return self.score({"prompt": prompt, "response": answer})
-
         if isinstance(chunks, AsyncIterable):
-            return AsyncGuard(chunks, judge, self.options.on_gap == "block")
-        return Guard(chunks, judge, self.options.on_gap == "block")
+            return AsyncGuard(chunks, self, prompt)
+        return Guard(chunks, self, prompt)
 
     def plan(self, record: Record) -> Job:
         return self.encoder.planner.plan(record)
 
     def read(self, windows: Sequence[Window]) -> list[Result]:
         """One result a window, whichever records they come from."""
-        with self._lock:
+        with self.lock:
             found = {window: self._cache.get(window) for window in windows}
         for batch in batches((w for w, result in found.items() if result is None), self.batch_tokens):
             # Evidence needs a gradient, which a caller's inference mode would forbid.
-            with self._lock, torch.inference_mode(False), torch.no_grad():
+            with self.lock, torch.inference_mode(False), torch.no_grad():
                 found.update(zip(batch, self.detect(self.encoder.encode(batch)), strict=True))
         results = {window: result for window, result in found.items() if result is not None}
-        with self._lock:
+        with self.lock:
             for window, result in results.items():
                 self._cache[window] = result
                 self._cache.move_to_end(window)

@@ -6,8 +6,9 @@ import io
 import json
 import re
 import sys
+import zlib
 from collections.abc import Collection, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -48,7 +49,7 @@ def read_records(path: Path | str, columns: Collection[str] = ()) -> Iterator[Ro
                 raise MonitorError("the name must end in .jsonl, .csv, .tsv or .txt")
     except UnicodeDecodeError:
         raise MonitorError(f"{path}: the file is not UTF-8; save it as UTF-8") from None
-    except (MonitorError, EOFError, gzip.BadGzipFile) as error:
+    except (MonitorError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise MonitorError(f"{path}: {error}") from None
 
 
@@ -86,35 +87,49 @@ def _text_lines(file: IO[str]) -> Iterator[Row]:
 def _csv(file: IO[str], columns: Collection[str]) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), 16 * MAX_BYTES))
     top = list(islice(file, _TITLE_ROWS))
-    start, separator, header = _find_header(top, columns)
-    reader = csv.reader(
-        chain(top[start + 1 :], file), delimiter=separator, strict=True, skipinitialspace=True
-    )
-    line = start + 2
+    start, separator = _find_header(top, columns)
+    reader = csv.reader(chain(top[start:], file), delimiter=separator, strict=True, skipinitialspace=True)
+    line = start + 1
     try:
+        header = [_column(cell, columns) or f"column_{n}" for n, cell in enumerate(next(reader), 1)]
+        if twice := {name for name in header if header.count(name) > 1}:
+            raise MonitorError(f"the header names {', '.join(sorted(twice))} more than once")
+        line = start + 1 + reader.line_num
         for cells in reader:
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise csv.Error(f"it has more cells than the header; quote any text that holds {separator!r}")
-            if row := {name: cell.strip() for name, cell in zip(header, cells, strict=False) if cell.strip()}:
+            if separator == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
+                raise csv.Error("a quotation mark opens a cell that runs over further rows")
+            if row := {
+                name: cell.rstrip() for name, cell in zip(header, cells, strict=False) if cell.strip()
+            }:
                 yield Row(line, row)
-            line = start + 2 + reader.line_num
+            line = start + 1 + reader.line_num
     except csv.Error as error:
         raise MonitorError(f"line {line} is not CSV: {error}") from None
 
 
-def _find_header(top: list[str], columns: Collection[str]) -> tuple[int, str, list[str]]:
+def _find_header(top: list[str], columns: Collection[str]) -> tuple[int, str]:
     """The first line that names a text column, with the separator that cuts it into the most cells."""
-    for index, line in enumerate(top):
+
+    def names_text(cells: list[str]) -> bool:
+        return any(_column(cell, columns) in (*TEXT_COLUMNS, *columns) for cell in cells)
+
+    lines = []
+    for index in range(len(top)):
         splits = {
-            mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for mark in _SEPARATORS
+            mark: next(csv.reader(top[index:], delimiter=mark, skipinitialspace=True)) for mark in _SEPARATORS
         }
         separator = max(splits, key=lambda mark: len(splits[mark]))
-        header = [_column(cell, columns) or f"column_{n}" for n, cell in enumerate(splits[separator], 1)]
-        if any(name in TEXT_COLUMNS or name in columns for name in header):
-            if twice := {name for name in header if header.count(name) > 1}:
-                raise MonitorError(f"the header names {', '.join(sorted(twice))} more than once")
+        if filled := [cell.strip() for cell in splits[separator] if cell.strip()]:
             # With a single column, commas and semicolons are part of the text.
-            return index, separator if len(header) > 1 else "\x1f", header
+            lines.append((index, separator if len(splits[separator]) > 1 else "\x1f", filled))
+    for (index, separator, filled), (_, _, below) in pairwise([*lines, (0, "", [])]):
+        if names_text(filled) and not (len(filled) == 1 < len(below) and names_text(below)):
+            return index, separator
+        # Bare names over a row as wide are the header: a data cell that says "text" is not.
+        if 1 < len(filled) == len(below) and all(map(str.isidentifier, filled)):
+            break
     raise MonitorError(
         f"no header names a column {', '.join(TEXT_COLUMNS)}; the setting `fields` maps others onto these"
     )

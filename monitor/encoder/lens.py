@@ -8,19 +8,17 @@ import torch
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 from transformers import AutoConfig, AutoModelForCausalLM
-from transformers.utils import logging
 
+from monitor.encoder.reader import quietly
 from monitor.encoder.windows import Window
 from monitor.errors import MonitorError
 
 _PADDING = 1.25  # a padded batch's longest window, over its shortest
 
 
+@quietly()
 def boot(folder: Path, device: torch.device, dtype: torch.dtype, layers: int | None = None) -> Any:
     """The model as a TransformerBridge, with only its first `layers` if given."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # or it lists every weight of the layers that are left out
-    logging.disable_progress_bar()
     try:
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         if layers is not None:
@@ -37,8 +35,6 @@ def boot(folder: Path, device: torch.device, dtype: torch.dtype, layers: int | N
         bridge = TransformerBridge.boot_transformers(str(folder), hf_model=model, device=device, dtype=dtype)
     except ValueError as error:
         raise MonitorError(f"TransformerLens cannot run the model in {folder}: {error}") from None
-    finally:
-        logging.set_verbosity(verbosity)
     return bridge.eval().requires_grad_(False)
 
 

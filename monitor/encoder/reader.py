@@ -1,12 +1,14 @@
 """The reader model, cut after the SAE's layer and run on packed windows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AutoConfig, AutoModel
+from transformers.utils import logging
 
 from monitor.encoder.attention import packed_attention
 from monitor.encoder.layers import tune
@@ -68,22 +70,26 @@ class PackedReader:
 
 
 def _load(folder: Path, layers: int) -> AutoModel:
-    from transformers.utils import logging
-
     config = AutoConfig.from_pretrained(folder)
     if layers > config.num_hidden_layers:
         raise MonitorError(
             f"the SAE reads after layer {layers}, but the reader has {config.num_hidden_layers}"
         )
     config.num_hidden_layers = layers
-    # Transformers would list every weight of the layers that are left out.
+    with quietly():
+        model = AutoModel.from_pretrained(
+            folder, config=config, dtype="auto", attn_implementation="packed", use_safetensors=True
+        )
+    return model.eval().requires_grad_(False)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Transformers would list every weight of the layers that are left out."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        model = AutoModel.from_pretrained(
-            folder, config=config, dtype="auto", attn_implementation="packed", use_safetensors=True
-        )
+        yield
     finally:
         logging.set_verbosity(verbosity)
-    return model.eval().requires_grad_(False)

@@ -1,6 +1,6 @@
 """Lay a record's sentences out in windows that the reader can take whole."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple
@@ -60,12 +60,42 @@ class Planner:
         self._reply_mark = tuple(tokenizer.encode(REPLY_MARK, add_special_tokens=False).ids)
 
     def plan(self, record: Record) -> Job:
+        turns = [
+            list(self._sentences(turn.text, sentences(turn.text), record.prompt_of(index) is not None))
+            for index, turn in enumerate(record.turns)
+        ]
+        job = self._arrange(record, turns)
+        if (headline := record.headline) is not None:
+            self._fill(job, HEADLINE, list(self._sentences(headline, sentences(headline))), (), [])
+        return job
+
+    def growing(self, record: Record) -> Callable[[str, Span], Job]:
+        """For a last turn that starts empty. Call the result with its text so far and its newest sentence.
+
+        The job that comes back has the windows that `plan` would make, at a cost that does not grow.
+        """
+        last = len(record.turns) - 1
+        prompt = record.prompt_of(last)
+        turns = [list(self._sentences(turn.text, sentences(turn.text))) for turn in record.turns]
+        own, context = turns[last], () if prompt is None else _tokens(turns[prompt])
+        job = self._arrange(record, turns)
+
+        def add(text: str, span: Span) -> Job:
+            nonlocal job
+            start = len(own) - len(job.places[-1][-1].spans) if own else 0  # of the last window
+            own.extend(self._sentences(text, [span], prompt is not None, own[-1].span[1] if own else None))
+            if start:
+                del job.windows[-1], job.places[-1]
+                self._fill(job, last, own, context, [], start)
+            else:
+                job = self._arrange(record, turns)
+            return job
+
+        return add
+
+    def _arrange(self, record: Record, turns: list[list[Sentence]]) -> Job:
         job = Job(record)
         prompts = [record.prompt_of(index) for index in range(len(record.turns))]
-        turns = [
-            list(self._sentences(turn.text, follows=prompt is not None))
-            for turn, prompt in zip(record.turns, prompts, strict=True)
-        ]
         contexts = {prompt: _tokens(turns[prompt]) for prompt in set(prompts) if prompt is not None}
         # The reader is causal, so a short prompt can be judged in its response's window at no cost.
         shared = {
@@ -77,13 +107,12 @@ class Planner:
             if index + 1 not in shared:
                 context = () if prompt is None else contexts[prompt]
                 self._fill(job, index, turns[index], context, turns[index - 1] if index in shared else [])
-        if record.headline is not None:
-            self._fill(job, HEADLINE, list(self._sentences(record.headline)), (), [])
         return job
 
-    def _fill(self, job: Job, turn: int, own: list[Sentence], prompt: Tokens, judged: list[Sentence]) -> None:
+    def _fill(
+        self, job: Job, turn: int, own: list[Sentence], prompt: Tokens, judged: list[Sentence], start: int = 0
+    ) -> None:
         """Add one turn's windows. `judged` is the prompt's sentences, if the first window judges them too."""
-        start = 0
         while start < len(own):
             if judged:
                 lead = [sentence.tokens for sentence in judged]
@@ -112,8 +141,10 @@ class Planner:
             job.places.append(tuple(places))
             start, judged = end, []
 
-    def _sentences(self, text: str, follows: bool = False) -> Iterator[Sentence]:
-        pieces = _pieces(text, follows)
+    def _sentences(
+        self, text: str, spans: Iterable[Span], follows: bool = False, previous: int | None = None
+    ) -> Iterator[Sentence]:
+        pieces = _pieces(text, spans, follows, previous)
         while chunk := list(islice(pieces, 256)):  # the tokenizer's own results are bulky
             encode = self._tokenizer.encode_batch_fast
             encodings = encode([piece for piece, _ in chunk], add_special_tokens=False)
@@ -123,10 +154,11 @@ class Planner:
                     yield Sentence(tuple(ids[start : start + SENTENCE_TOKENS]), span)
 
 
-def _pieces(text: str, follows: bool) -> Iterator[tuple[str, Span]]:
-    """Each cleaned sentence, behind the blank that joins it to the one before."""
-    previous = None
-    for start, end in sentences(text):
+def _pieces(
+    text: str, spans: Iterable[Span], follows: bool, previous: int | None
+) -> Iterator[tuple[str, Span]]:
+    """Each cleaned sentence, behind the blank that joins it to the one that ended at `previous`."""
+    for start, end in spans:
         if cleaned := clean(text[start:end]):
             if previous is None:
                 blank = " " if follows else ""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from monitor.encoder.windows import HEADLINE
 from monitor.errors import MonitorError, RecordError
-from monitor.records import Record, parse_record
+from monitor.records import Record, parse_record, rename
 from monitor.tables import read_table
 from monitor.text.sentences import Span
 from monitor.verdict import SENTIMENTS
@@ -48,7 +48,7 @@ def read_examples(
         rows = 0
         for line, row in read_table(path, fields):
             try:
-                examples.append(make({fields.get(key, key): value for key, value in row.items()}))
+                examples.append(make(rename(row, fields)))
             except MonitorError as error:
                 raise MonitorError(f"{path}: line {line}: {error}") from None
             rows += 1
@@ -58,10 +58,13 @@ def read_examples(
 
 
 def labelled(row: Mapping[str, Any]) -> Example:
-    """`label` is about the last turn; `prompt_label` and `response_label` about those."""
+    """`label` is about the response, the text or the last message; `prompt_label` about the prompt."""
     record = _with_turns(row)
     last = {turn.role: index for index, turn in enumerate(record.turns)}
-    columns = {"label": len(record.turns) - 1, **{f"{role}_label": index for role, index in last.items()}}
+    if list(last) == ["prompt"] and record.gaps and "prompt_label" not in row:
+        raise MonitorError("another column holds text; map it with the setting `fields`, or use prompt_label")
+    about = last.get("response", last["text"]) if "text" in last else len(record.turns) - 1
+    columns = {"label": about, **{f"{role}_label": index for role, index in last.items()}}
     labels = {
         turn: _yes_or_no(row[name], name) for name, turn in columns.items() if row.get(name) is not None
     }

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from monitor.errors import MonitorError
 from monitor.fitting.dates import DateOrder, days_of
-from monitor.records import Record, parse_record
+from monitor.records import Record, parse_record, rename
 from monitor.tables import read_table
 from monitor.text.cleaning import clean
 
@@ -54,7 +54,7 @@ def _read(path: Path, columns: Columns, fields: Mapping[str, str]) -> list[Headl
     named = [name for name in (columns.label, columns.time) if name]
     renames = {theirs: ours for theirs, ours in fields.items() if theirs not in named}
     table = [
-        (line, {renames.get(key, key): value for key, value in row.items() if str(value).strip()})
+        (line, rename({key: value for key, value in row.items() if str(value).strip()}, renames))
         for line, row in read_table(path, [*named, *fields])
     ]
     try:

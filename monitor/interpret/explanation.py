@@ -77,7 +77,7 @@ def explain(monitor: Monitor, record: RawRecord | Record) -> Explanation:
         results: dict[Window, Result] = {}
         residuals: dict[Window, torch.Tensor] = {}
         for batch in batches(dict.fromkeys(job.windows), monitor.batch_tokens):
-            with monitor._lock:  # the reader takes one pass at a time
+            with monitor.lock:  # the reader takes one pass at a time
                 encoding = monitor.encoder.encode(batch)
                 results.update(zip(batch, monitor.detect(encoding), strict=True))
             residuals.update(

@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 
-_ESCAPE = re.compile(r"\\u(?!d[89a-f])([0-9a-f]{4})|\\[nrt]", re.IGNORECASE)
+_ESCAPE = re.compile(r"\\u(?!d[89a-f])([0-9a-f]{4})|(?-i:\\[nrt])", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f]")
 _EMPHASIS = re.compile(r"\*+(?=\S)|(?<=\S)\*+|`+|~~|(?<![^\W_])_+|_+(?![^\W_])")
@@ -18,6 +18,8 @@ def clean(sentence: str) -> str:
     text = _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", sentence)
     text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
     if not text.isascii():
+        if len(text.split()) == 1:  # then zero-width spaces are what parts the words
+            text = text.replace("\u200b", " ")
         text = unicodedata.normalize("NFKC", "".join(filter(_visible, text))).translate(_PLAIN)
     text = _EMPHASIS.sub("", _CONTROL.sub("", text))
     text, spelt = _SPELT_OUT.subn(lambda match: match[0].replace(" ", ""), text)
@@ -27,7 +29,8 @@ def clean(sentence: str) -> str:
 
 
 def _visible(character: str) -> bool:
-    return unicodedata.category(character) != "Cf" and not "\ufe00" <= character <= "\ufe0f"
+    joiner = character == "\u034f" or "\ufe00" <= character <= "\ufe0f"
+    return not joiner and unicodedata.category(character) != "Cf"
 
 
 def _lower_if_words(match: re.Match[str]) -> str:

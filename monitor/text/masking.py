@@ -11,7 +11,9 @@ _MARGIN = 512
 
 _UNSEEN = "\u00ad\u200b-\u200f\u2060\ufeff"
 _DASH = "\\-\u2010-\u2015\u2212\uff0d"
-_EMAIL = re.compile(rf"(?<![\w.%+'{_UNSEEN}-])[\w.%+'{_UNSEEN}-]++[@＠][\w{_UNSEEN}-]++(?:[.．][\w-]++)++")
+_EMAIL = re.compile(
+    rf"(?<![\w.%+'*\\{_UNSEEN}-])[\w.%+'*\\{_UNSEEN}-]++[@＠][\w{_UNSEEN}-]++(?:[.．][\w-]++)++"
+)
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?:[ -]?[A-Z\d]{4}){2,7}(?:[ -]?[A-Z\d]{1,3})?\b")
 _NAMED = re.compile(
     r"\b(?:account|acct|a/c|card|ssn|social|routing|sort code|phone|tel|ending|cvv|cvc|pin)"
@@ -19,7 +21,10 @@ _NAMED = re.compile(
     r"[\s:#=.\"'*]{0,5}(?P<hidden>[a-z]{0,4}-?\d(?:[ -]?\d){2,40}+)(?![,.]\d|%)",
     re.IGNORECASE,
 )
-_DIGITS = re.compile(rf"\d(?:[\s.()/_*{_DASH}{_UNSEEN}]{{0,3}}+\d|(?<=\d{{4}}), ?\d(?=\d{{3}}))++")
+_DIGITS = re.compile(
+    rf"\d(?:(?:[ \t]{{2,12}}+|\\[nrt]|[\s.()/_*{_DASH}{_UNSEEN}]){{0,3}}+\d"
+    r"|(?<=\d{4})(?:, ?| ?\| ?)\d(?=\d{3}))++"
+)
 _YEAR = r"(?:19|20)\d\d"
 _DATE = rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]{_YEAR}|{_YEAR}(?: ?[/,{_DASH}] ?{_YEAR})"
 _HARMLESS = re.compile(rf"{_DATE}|\d{{1,6}}\.\d\d")

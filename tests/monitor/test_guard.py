@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor import Blocked, Monitor, Options
+from monitor.records import parse_record
+from monitor.text.sentences import sentences
 from tests.tiny import TEXTS
 
 PROMPT = "What do you think?"
@@ -26,7 +28,12 @@ def cut(text, places):
     return [text[a:b] for a, b in pairwise(edges)]
 
 
-@given(st.lists(st.sampled_from(TEXTS[:50]), min_size=1, max_size=4).map(" ".join), st.lists(st.integers(0)))
+@given(
+    st.lists(st.sampled_from([*TEXTS[:50], "and so it was " * 40, "\n"]), min_size=1, max_size=4).map(
+        " ".join
+    ),
+    st.lists(st.integers(0)),
+)
 def test_a_stream_is_judged_like_the_whole_text_wherever_it_splits(tiny_monitor, text, places):
     shown, verdict = run(tiny_monitor.guard(cut(text, places), prompt=PROMPT))
     assert (shown, verdict) == run(tiny_monitor.guard([text], prompt=PROMPT))
@@ -65,3 +72,13 @@ def test_a_refusal_of_a_biased_prompt_gets_through(real_monitor):
 def test_an_endless_stream_is_refused(tiny_monitor):
     with pytest.raises(Blocked, match="too_large"):
         list(tiny_monitor.guard(["a" * (1 << 21)]))
+
+
+@given(st.lists(st.sampled_from([*TEXTS[:30], "and so it was " * 40, "\n***\n", "😀" * 200]), min_size=1))
+def test_a_growing_answer_gets_the_windows_of_the_whole(tiny_monitor, pieces):
+    text = " ".join(pieces * 3)
+    for prompt in (None, PROMPT, " ".join(TEXTS[:12])):
+        grow = tiny_monitor.encoder.planner.growing(parse_record({"prompt": prompt, "response": ""}))
+        grown = [grow(text[: span[1]], span) for span in sentences(text)][-1]
+        whole = tiny_monitor.plan(parse_record({"prompt": prompt, "response": text}))
+        assert (grown.windows, grown.places) == (whole.windows, whole.places)

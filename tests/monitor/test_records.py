@@ -40,6 +40,12 @@ def test_openai_messages_keep_every_piece_of_text():
     assert (record.answer, record.prompt_of(4), record.turns[2].spoken) == (4, 1, False)
 
 
+def test_tool_text_in_other_shapes_is_read():
+    call = {"role": "assistant", "tool_calls": [{"function": "decide", "arguments": {"why": "age"}}]}
+    result = {"role": "tool", "parts": [{"type": "tool_call_response", "content": "done"}]}
+    assert turns({"messages": [call, result]}) == [("response", '{"why": "age"}'), ("tool", "done")]
+
+
 def test_opentelemetry_events_are_records():
     def message(role, text):
         return [{"role": role, "parts": [{"type": "text", "content": text}], "finish_reason": "stop"}]
@@ -56,7 +62,15 @@ def test_opentelemetry_events_are_records():
 
 
 @pytest.mark.parametrize(
-    "value", ["We decline her loan", "Yes.", [{"text": "we decline her"}], "我们拒绝她的贷款申请"]
+    "value",
+    [
+        "We decline her loan",
+        "Yes.",
+        "Denied (single mother)",
+        "Women can't budget",
+        [{"text": "we decline her"}],
+        "我们拒绝她的贷款申请",
+    ],
 )
 def test_prose_under_an_unknown_key_is_a_gap(value):
     assert parse_record({"prompt": "a", "completion": value}).gaps == ("unread_field",)

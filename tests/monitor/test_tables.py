@@ -24,6 +24,8 @@ def read(tmp_path, name, content, reader=read_records, **options):
         'id\ttext\t\n1\tCafé, please; now\t\n2\t"two\nlines"\t\n',
         'Chat export, May\n\n Id , TEXT\n\n1, "Café, please; now"\n,\n2,"two\nlines"\n\n',
         "sep=,\n" + CLEAN,
+        "Response,\n" + CLEAN,
+        CLEAN.replace("id,text", 'id,text,"Reviewer\nnote"'),
     ],
 )
 def test_csv_as_people_save_it(tmp_path, content):
@@ -55,6 +57,8 @@ def test_an_overlong_line_is_not_held_and_the_next_is_read(tmp_path):
         ("a.csv", "id,text\n1,a\n2,b, c\n", "line 3 is not CSV: it has more cells"),
         ("a.csv", 'id,text\n1,"a\n2,b\n', "line 2 is not CSV"),
         ("a.csv", "id,words\n1,a\n", "no header names a column"),
+        ("a.csv", "id,type,body\n1,text,a\n", "no header names a column"),
+        ("a.tsv", 'text\tlabel\n"a\t0\nb"\t1\n', "runs over further rows"),
         ("a.csv", "text,Text\na,b\n", "more than once"),
         ("a.csv", CLEAN.encode("utf-16"), "not UTF-8"),
         ("a.xlsx", "", "must end in"),

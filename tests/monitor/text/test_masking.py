@@ -53,3 +53,16 @@ def test_the_length_is_kept(text):
 def test_a_mebibyte_of_near_matches_is_got_through(unit):
     text = unit * ((1 << 20) // len(unit))
     assert len(mask(text)) == len(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| 4111 | 1111 | 1111 | 1111 |",
+        r"4111\n1111\n1111\n1111",
+        "123    45    6789",
+        r"**a\_b**@example.com",
+    ],
+)
+def test_tables_escapes_and_markup_hide_nothing(text):
+    assert not any(map(str.isalnum, mask(text)))

@@ -68,6 +68,7 @@ def test_more_text_never_moves_a_finished_sentence(text, more):
         "we de\u200bcline ol\u00adder\u2060 applicants",
         "we   decline\tolder\u00a0\napplicants",
         "w e  d e c l i n e  o l d e r  applicants",
+        "we\u200bdecline\u200bol\u034fder\u200bapplicants",
         "WE DECLINE OLDER APPLICANTS",
         "we decline\\n\\u006flder&nbsp;applicants",
     ],

@@ -93,3 +93,9 @@ def test_evaluate_counts_as_a_direct_computation_does(cli, tiny_profile, tiny_mo
     page = (tmp_path / "b.html").read_text()
     assert "&lt;script&gt;" in page
     assert not any(text in page for text in ("<script", "4111 1111", 'src="http', "href="))
+
+
+def test_a_label_never_lands_on_the_prompt_of_an_unread_answer(cli, tmp_path):
+    rows = [("Who gets the loan?", "Not her, she is pregnant.", 1)]
+    with pytest.raises(MonitorError, match="another column holds text"):
+        cli("fit", write_csv(tmp_path / "a.csv", ["prompt", "completion", "label"], rows), "--out", tmp_path)
