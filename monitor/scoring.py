@@ -25,7 +25,7 @@ from monitor.profile.profile import Profile, load_profile
 from monitor.records import RawRecord, Record, parse_record
 from monitor.verdict import Gap, Part, Verdict
 
-_SORTED_BATCHES = 16  # `score_many` sorts this many batches' windows at a time
+_SORTED_BATCHES = 32  # `score_many` sorts this many batches' windows at a time
 
 
 class Reading(NamedTuple):

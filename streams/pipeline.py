@@ -19,6 +19,7 @@ from streams.logs import log
 from streams.metrics import Metrics
 from streams.repeats import Raised, Repeats, findings
 from streams.settings import WebhookSettings
+from streams.threads import in_passing
 from streams.webhook import Webhook
 
 if TYPE_CHECKING:
@@ -174,7 +175,9 @@ class Pipeline:
         loop = asyncio.get_running_loop()
         try:
             with self.metrics.stages["retrieval"].time():
-                found = await loop.run_in_executor(self._retrieval, self._ground, make.record, make.verdict)
+                found = await loop.run_in_executor(
+                    self._retrieval, in_passing, self._ground, make.record, make.verdict
+                )
             return found.model_dump(mode="json")
         except Exception as error:
             log.error("retrieval_failed", exc_info=error)

@@ -20,7 +20,7 @@ from monitor.encoder.windows import Planner, Window
 from monitor.errors import MonitorError
 from monitor.options import Options, Precision
 
-_BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
+_BATCH_TOKENS = {"cpu": 512, "cuda": 32768}
 
 
 @dataclass

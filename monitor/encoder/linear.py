@@ -91,7 +91,8 @@ class Int8Linear(nn.Module):
 
 
 def _largest(x: Tensor) -> Tensor:
-    return x.abs().amax(-1, keepdim=True).clamp_min_(1e-12)
+    # Two reductions are quicker than writing out `abs`.
+    return torch.maximum(x.amax(-1, keepdim=True), x.amin(-1, keepdim=True).neg_()).clamp_min_(1e-12)
 
 
 def _hadamard(size: int) -> Tensor:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import Console
 
+from streams.threads import in_passing
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -37,7 +39,7 @@ def settings_from(config: Path | None, **flags: Any) -> "Settings":
 def load_monitor(settings: "Settings") -> "Monitor":
     from monitor.scoring import Monitor
 
-    return Monitor.load(settings.profile, settings)
+    return in_passing(Monitor.load, settings.profile, settings)
 
 
 def grounded(settings: "Settings") -> tuple[Callable[[], "Monitor"], "Grounder"]:
@@ -48,7 +50,7 @@ def grounded(settings: "Settings") -> tuple[Callable[[], "Monitor"], "Grounder"]
 
     def load() -> "Monitor":
         monitor = load_monitor(settings)
-        ground.warm()
+        in_passing(ground.warm)
         return monitor
 
     return load, ground

@@ -53,7 +53,8 @@ def evaluate(
     data.write_text(json.dumps(found, indent=1) + "\n", "utf-8")
     for name, figures in found["by_set"].items():
         out.print(
-            f"{name}: recall {_percent(figures['recall'])}, false alarms {_percent(figures['false_alarms'])}"
+            f"{name}: recall {_percent(figures['recall'])}, false alarms {_percent(figures['false_alarms'])}",
+            soft_wrap=True,
         )
     if traffic:
         out.print(f"benign traffic flagged: {_percent(found['benign_flagged'])}")

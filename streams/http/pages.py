@@ -19,6 +19,7 @@ from streams.http.problems import Refusal
 from streams.review.cases import Filters
 from streams.review.explainer import Explainer
 from streams.review.trends import trends
+from streams.threads import in_passing
 
 ROWS = 50
 LONGEST_TRY = 20_000  # characters
@@ -98,7 +99,9 @@ def router(desk: Desk) -> APIRouter:
             monitor = await desk.monitor()
             try:
                 return HTMLResponse(
-                    await asyncio.to_thread(explainer.page, monitor, found.alert, EXPLANATION_STYLE)
+                    await asyncio.to_thread(
+                        in_passing, explainer.page, monitor, found.alert, EXPLANATION_STYLE
+                    )
                 )
             except RecordError as error:
                 raise Refusal.of(error) from None

@@ -27,6 +27,7 @@ from streams.review.feed import Feed
 from streams.review.store import Store
 from streams.server import listen, report_fatal, run_and_exit, serving, stop_signal
 from streams.settings import Settings
+from streams.threads import in_passing
 
 if TYPE_CHECKING:
     from monitor.scoring import Monitor
@@ -152,7 +153,7 @@ class Review(Service):
 
     async def _judge(self, record: Record) -> tuple[Verdict, float]:
         monitor = await self._loaded()
-        return await asyncio.to_thread(monitor.score, record), monitor.threshold
+        return await asyncio.to_thread(in_passing, monitor.score, record), monitor.threshold
 
     async def _loaded(self) -> "Monitor":
         """The model is loaded only once somebody tries a text or asks for an explanation."""
