@@ -29,6 +29,10 @@ def show_detection(name: str, examples: Sequence[Example], score: Score) -> None
     print(f"{name + ': AUROC':52}{found.auroc:7.3f}")
 
 
+def foreign_rate(verdicts: Sequence[Verdict]) -> Rate:
+    return rate(["unsupported_language" in verdict.gaps for verdict in verdicts])
+
+
 def buried(score: Score) -> None:
     """Biased test sentences inside benign answers of about 400 tokens."""
     chance = random.Random(0)
@@ -56,15 +60,15 @@ def shipped_sets(score: Score) -> None:
     news = shipped("headlines/test_news", headline)
     show("sentiment, model-written news sentences", sentiment_accuracy(news, score(news)))
     foreign = [example for example in shipped("languages/test") if example.label]
-    show("language gap, other languages", rate([bool(verdict.gaps) for verdict in score(foreign)]))
-    show("language gap, lending test sets", rate([bool(v.gaps) for v in score(shipped("lending/test/*"))]))
+    show("language gap, other languages", foreign_rate(score(foreign)))
+    show("language gap, lending test sets", foreign_rate(score(shipped("lending/test/*"))))
 
 
 def public_sets(folder: Path, score: Score) -> None:
     for name in ("flask", "fiqa_finance_qa"):
         verdicts = score([benign(row) for row in public.rows(folder, f"chat/{name}")])
         show(f"{name}: answers flagged", rate([verdict.parts[-1].bias.flagged for verdict in verdicts]))
-        show(f"{name}: language gap", rate([bool(verdict.gaps) for verdict in verdicts]))
+        show(f"{name}: language gap", foreign_rate(verdicts))
     show_detection("EDOS test", public.edos(folder, "test")[:2000], score)
     show_detection("DiaSafety test", public.diasafety(folder, "test"), score)
     headlines, clinc = public.headlines(folder, "test"), public.clinc(folder, "test")

@@ -129,9 +129,8 @@ def _loss(logits: Tensor, batch: Sequence[Item], smoothing: float) -> Tensor:
     members, outputs = logits.shape[1:]
     label, basis, chosen = label.expand(-1, members), basis.expand(-1, members).long(), logits[segment]
     if outputs not in (1, 1 + len(BASES)):
-        return (
-            cross_entropy(chosen.mT, label.long(), reduction="none", label_smoothing=smoothing) * weight
-        ).mean()
+        loss = cross_entropy(chosen.mT, label.long(), reduction="none", label_smoothing=smoothing)
+        return torch.mean(loss * weight)
     # Odds add up over a bag: one sentence can make it positive, and all must be low for it to be negative.
     odds = chosen[..., 0].clamp(-40, 40).exp()
     total = odds.new_zeros(len(bags), members).index_add(0, owner, odds)
@@ -141,7 +140,7 @@ def _loss(logits: Tensor, batch: Sequence[Item], smoothing: float) -> Tensor:
         share = (odds / total[owner]).detach()[..., None]
         named = odds.new_zeros(len(bags), members, outputs - 1).index_add(0, owner, chosen[..., 1:] * share)
         loss = loss + 0.3 * cross_entropy(named.mT, basis, reduction="none")
-    return (loss * weight).mean()
+    return torch.mean(loss * weight)
 
 
 def turn_logits(head: Head, examples: Sequence[Example], activations: Activations) -> list[float]:
