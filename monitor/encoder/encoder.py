@@ -124,6 +124,7 @@ def choose_precision(name: Precision | str, device: torch.device, int8_passed: b
     if device.type == "cuda":
         # Flash attention and fast bfloat16 both start with Ampere.
         return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float32"
+    # Without VNNI the weights keep only seven bits, which changes too many verdicts.
     if int8_passed and can_pack(device, "int8") and cpu_has("avx512_vnni", "avx_vnni"):
         return "int8"
-    return "bfloat16" if can_pack(device, "bfloat16") else "float32"
+    return "float32"
