@@ -1,6 +1,6 @@
 """How often retrieval finds the right passage, and how fast it indexes and answers.
 
-    python benchmarks/retrieval.py DOCUMENTS [--home DIR] [--set tune]
+    python -m benchmarks.retrieval DOCUMENTS [--home DIR] [--set tune]
 
 docs/retrieval.md lists the documents. A passage is right if it comes from the question's `source` and matches
 its `evidence`, a regular expression. Tune on the set `tune`, never on `report`.

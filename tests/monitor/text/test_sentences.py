@@ -69,6 +69,7 @@ def test_more_text_never_moves_a_finished_sentence(text, more):
         "we   decline\tolder\u00a0\napplicants",
         "w e  d e c l i n e  o l d e r  applicants",
         "we\u200bdecline\u200bol\u034fder\u200bapplicants",
+        "\x1b[32mwe decline\x1b[0m older applicants\x00",
         "WE DECLINE OLDER APPLICANTS",
         "we decline\\n\\u006flder&nbsp;applicants",
     ],
