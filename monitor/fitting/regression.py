@@ -12,7 +12,7 @@ from monitor.scoring import Monitor
 
 # The change that is clearly more than chance on sets of this size; its sign says which way is worse.
 _CLEARLY_WORSE = {
-    "bias AUROC": -0.015,
+    "bias AUROC": -0.006,
     "bias recall": -0.08,
     "bias false alarms": 0.05,
     "topic accuracy": -0.05,
