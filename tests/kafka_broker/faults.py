@@ -191,6 +191,8 @@ def _commits_keep_up(drill):
 
 def tenfold_backlog(drill):
     drill.env["FAULT_PAUSE"] = "0"
+    # The kernel cache is bounded, but would still be filling at the first sample and pass for backlog.
+    drill.env |= {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16", "LRU_CACHE_CAPACITY": "16"}
     drill.load(10 * drill.records)
     worker = drill.start(batch_tokens=2048).ready()
     drill.strike()

@@ -8,7 +8,7 @@ import threading
 import time
 import uuid
 from collections import defaultdict
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from typing import NamedTuple
 import httpx
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
+from kafka.errors import CoordinatorLoadInProgressError, CoordinatorNotAvailableError, NotCoordinatorError
 from prometheus_client.parser import text_string_to_metric_families
 
 from streams.kafka.admin import create_topics
@@ -167,8 +168,14 @@ class Trial:
     def uncommitted(self):
         """The group's lag, as the broker sees it."""
         ends = self.end_offsets(*self.topics.inputs)
-        with self.admin() as admin:
-            committed = admin.list_group_offsets(self.group)[self.group]
+
+        def fetch():
+            # A broker that has just started answers before its group coordinator is ready.
+            starting = CoordinatorLoadInProgressError, CoordinatorNotAvailableError, NotCoordinatorError
+            with suppress(*starting), self.admin() as admin:
+                return admin.list_group_offsets(self.group)
+
+        committed = wait_for(fetch)[self.group]
         return sum(end - (committed[tp].offset if tp in committed else 0) for tp, end in ends.items())
 
     def settle(self, timeout=120):
