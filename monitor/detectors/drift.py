@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from monitor.encoder.encoder import Encoding
-from monitor.encoder.sae import Features
 from monitor.profile.profile import Profile
 
 HALF_LIFE = 20_000  # tokens
@@ -26,12 +25,13 @@ class DriftReport(NamedTuple):
 
 def tally(encoding: Encoding, counted: Tensor) -> Tensor:
     """Over the `counted` [N] tokens: how often each feature fired, then tokens, error and energy."""
-    token, feature, value = encoding.features
+    token, feature, _ = encoding.features
     counted = counted & encoding.keep
     fired = torch.bincount(feature[counted[token]], minlength=encoding.sae.size)
-    sample, taken = encoding.residual[::_SAMPLED], token % _SAMPLED == 0
-    rebuilt = encoding.sae.decode(
-        Features(token[taken] // _SAMPLED, feature[taken], value[taken]), len(sample)
+    sampled = torch.arange(0, len(counted), _SAMPLED, device=counted.device)
+    sample, rebuilt = (
+        encoding.residual[sampled],
+        encoding.sae.decode(encoding.features.of(sampled), len(sampled)),
     )
     squares = torch.stack([(sample - rebuilt).square().sum(1), sample.square().sum(1)]) * counted[::_SAMPLED]
     return torch.cat([fired, counted.sum()[None], squares.sum(1)]).double()

@@ -10,6 +10,7 @@ from torch import Tensor
 from monitor.detectors.head import Head
 from monitor.encoder.encoder import Encoding
 from monitor.encoder.packing import lay_out
+from monitor.encoder.sae import Features
 from monitor.verdict import Feature
 
 LISTED = 8
@@ -34,7 +35,9 @@ def isolate(encoding: Encoding, segments: Sequence[int]) -> Encoding:
         rows.append(torch.arange(start, stop))
     taken = torch.cat(rows).to(encoding.residual.device)
     layout = lay_out(windows, taken.device)
-    return Encoding(windows, layout, encoding.residual[taken], encoding.keep[taken], encoding.sae)
+    isolated = Encoding(windows, layout, encoding.residual[taken], encoding.keep[taken], encoding.sae)
+    isolated.features = encoding.features.of(taken)
+    return isolated
 
 
 def logit_of(head: Head, isolated: Encoding) -> Tensor:
@@ -46,12 +49,12 @@ def effects(head: Head, isolated: Encoding) -> Tensor:
     """[A] for each active feature: its activation times the logit's gradient along its decoder row."""
     token, feature, value = isolated.features
     with torch.enable_grad():
-        residual = isolated.residual.clone().requires_grad_()
-        logits = logit_of(head, replace(isolated, residual=residual))
-        (gradient,) = torch.autograd.grad(logits.sum(), residual)
-    blocks = zip(token.split(1024), feature.split(1024), strict=True)
-    slopes = [torch.linalg.vecdot(gradient[t], isolated.sae.decoder[f]) for t, f in blocks]
-    return torch.cat(slopes) * value
+        amounts = value.clone().requires_grad_()
+        told = isolated.sae.decode(Features(token, feature, amounts), len(isolated.residual))
+        # The residual keeps its value, and gains a slope along each active feature's row.
+        logits = logit_of(head, replace(isolated, residual=isolated.residual + (told - told.detach())))
+        (slopes,) = torch.autograd.grad(logits.sum(), amounts)
+    return slopes * value
 
 
 def by_feature(isolated: Encoding, amounts: Tensor) -> Tensor:

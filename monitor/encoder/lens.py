@@ -1,6 +1,7 @@
 """Any model and hook that TransformerLens knows, for what the packed reader does not cover."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,27 @@ import torch
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.utils import logging
 
-from monitor.encoder.reader import quietly
 from monitor.encoder.windows import Window
 from monitor.errors import MonitorError
 
 _PADDING = 1.25  # a padded batch's longest window, over its shortest
 
 
-@quietly()
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Transformers would list every weight of the layers that are left out."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+
+
+@_quietly()
 def boot(folder: Path, device: torch.device, dtype: torch.dtype, layers: int | None = None) -> Any:
     """The model as a TransformerBridge, with only its first `layers` if given."""
     try:

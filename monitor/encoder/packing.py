@@ -15,8 +15,8 @@ class Packed(NamedTuple):
     """N tokens of W windows. BOS is the same in every window, so only attention has rows for it."""
 
     tokens: Tensor  # [N], without BOS
-    positions: Tensor  # [N], from 1 in each window
     rows: Tensor  # [N] each token's row in attention
+    positions: Tensor  # [N + W] each row's place in its window
     sources: Tensor  # [N + W] each row's token, or N for a BOS
     bounds: Tensor  # [W + 1] int32: the row where each window starts, then N + W
     runs: list[tuple[int, int]]  # (count, length) of each run of equally long windows
@@ -42,8 +42,8 @@ def pack(windows: Sequence[Window], device: torch.device) -> Packed:
     sources[rows] = np.arange(len(rows))
     return Packed(
         torch.from_numpy(tokens[rows]).to(device),
-        torch.from_numpy(positions[rows]).to(device),
         torch.from_numpy(rows).to(device),
+        torch.from_numpy(positions).to(device),
         torch.from_numpy(sources).to(device),
         torch.from_numpy(bounds).to(device, torch.int32),
         [(len(list(run)), length) for length, run in groupby(lengths)],

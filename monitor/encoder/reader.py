@@ -1,26 +1,19 @@
 """The reader model, cut after the SAE's layer and run on packed windows."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Generic, Protocol
 
 import torch
-from torch import Tensor, nn
-from transformers import AttentionInterface, AutoConfig, AutoModel
-from transformers.utils import logging
+from torch import Tensor
 
-from monitor.encoder.attention import packed_attention
-from monitor.encoder.layers import tune
-from monitor.encoder.packing import pack
+from monitor.encoder.checkpoint import Checkpoint, LayerWeights, Shape
+from monitor.encoder.linear import PlainLinear, linear
+from monitor.encoder.packing import Packed, pack
+from monitor.encoder.steps import Out, PlainSteps, Steps
 from monitor.encoder.windows import Window
 from monitor.errors import MonitorError
 from monitor.options import Precision
-
-# Architectures whose layers are laid out as `layers.tune` expects, with plain causal attention.
-PACKED_MODELS = ("llama", "mistral", "qwen2", "gemma")
-
-AttentionInterface.register("packed", packed_attention)
 
 
 class Reader(Protocol):
@@ -28,68 +21,60 @@ class Reader(Protocol):
         """[N, width] in float32: every token but BOS, window after window."""
 
 
+class Layer(Generic[Out]):
+    """A decoder layer, in the two halves that lie either side of attention."""
+
+    def __init__(self, weights: LayerWeights, steps: Steps[Out]) -> None:
+        self.before: Callable[[Tensor], Out] = steps.normed_product(weights.qkv, weights.attention_gain)
+        self._out = steps.product(weights.out)
+        self._gate_up = steps.normed_product(weights.gate_up, weights.mlp_gain)
+        self._down = steps.gated_product(weights.down)
+        self._add = steps.add
+
+    def after(self, stream: Tensor, attended: Tensor) -> Tensor:
+        stream = self._add(stream, self._out(attended))
+        return self._add(stream, self._down(self._gate_up(stream)))
+
+
 class PackedReader:
     def __init__(
-        self, folder: Path, layers: int, bos: int, device: torch.device, precision: Precision
+        self, checkpoint: Checkpoint, layers: int, bos: int, device: torch.device, precision: Precision
     ) -> None:
-        self._device = device
-        self._bos: dict[nn.Module, list[Tensor]] = {}
-        self._model = model = _load(folder, layers)
-        model.norm = nn.Identity()  # the SAE reads the stream before the final norm
-        with torch.no_grad():
-            self._read_bos(bos)
-            for layer in model.layers:
-                tune(layer, device, precision)
-        # A copy of what is left lets go of the mapped weights file, which counts as resident memory.
-        for weight in model.parameters():
-            weight.data = weight.data.to(device, copy=True)
-        model.to(device)
-        self._bos = {module: [part.to(device) for part in parts] for module, parts in self._bos.items()}
+        if layers > checkpoint.layers:
+            raise MonitorError(f"the SAE reads after layer {layers}, but the reader has {checkpoint.layers}")
+        shape, (table, self._factor) = checkpoint.shape(), checkpoint.embedding()
+        self._device, self._table = device, table.to(device)
+        self._steps = _steps(shape, device, precision)
+        self._layers: list[tuple[Layer[Any], Tensor]] = []
+        stream = table[[bos]].float() * self._factor
+        for weights in map(checkpoint.layer, range(layers)):
+            stream, qkv = _read_bos(stream, weights, shape)
+            self._layers.append((Layer(weights, self._steps), qkv.to(device)))
 
     def residual(self, windows: Sequence[Window]) -> Tensor:
-        packed = pack(windows, self._device)
+        return self.forward(pack(windows, self._device))
+
+    def forward(self, packed: Packed) -> Tensor:
         # The stream stays in float32; only the products work in fewer bits.
-        hidden: Tensor = self._model(
-            inputs_embeds=self._model.embed_tokens(packed.tokens[None]).float(),
-            position_ids=packed.positions[None],
-            use_cache=False,
-            packed=packed,
-            bos=self._bos,
-        ).last_hidden_state
-        return hidden[0]
-
-    def _read_bos(self, bos: int) -> None:
-        """Once, in float32: its huge activations do not survive fewer bits, and every token sees it."""
-        model = self._model
-        hidden = model.embed_tokens(torch.tensor([[bos]])).float()
-        turn = model.rotary_emb(hidden, torch.zeros(1, 1, dtype=torch.long))
-        for layer in model.layers:
-            wide = {name: weight.float() for name, weight in layer.named_parameters()}
-            arguments = {"position_embeddings": turn, "packed": None, "bos": self._bos}
-            hidden = torch.func.functional_call(layer, wide, (hidden,), arguments)
+        stream = self._table.index_select(0, packed.tokens).float().mul_(self._factor)
+        for layer, bos in self._layers:
+            stream = layer.after(stream, self._steps.attend(layer.before(stream), bos, packed))
+        return stream
 
 
-def _load(folder: Path, layers: int) -> AutoModel:
-    config = AutoConfig.from_pretrained(folder)
-    if layers > config.num_hidden_layers:
-        raise MonitorError(
-            f"the SAE reads after layer {layers}, but the reader has {config.num_hidden_layers}"
-        )
-    config.num_hidden_layers = layers
-    with quietly():
-        model = AutoModel.from_pretrained(
-            folder, config=config, dtype="auto", attn_implementation="packed", use_safetensors=True
-        )
-    return model.eval().requires_grad_(False)
+def _steps(shape: Shape, device: torch.device, precision: Precision) -> Steps[Any]:
+    if precision == "int8":
+        from monitor.encoder.cpu.steps import Int8Steps  # loads Numba
+
+        return Int8Steps(shape)
+    return PlainSteps(shape, device, partial(linear, device=device, precision=precision))
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Transformers would list every weight of the layers that are left out."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
+def _read_bos(stream: Tensor, weights: LayerWeights, shape: Shape) -> tuple[Tensor, Tensor]:
+    """Once, in float32: its huge activations do not survive fewer bits, and every token sees it."""
+    layer = Layer(weights, PlainSteps(shape, stream.device, PlainLinear))
+    qkv = layer.before(stream)
+    values = qkv.view(-1, shape.head_size)[-shape.shared_heads :]  # all that it attends to is itself
+    return layer.after(
+        stream, values.repeat_interleave(shape.heads // shape.shared_heads, 0).view(1, -1)
+    ), qkv

@@ -1,29 +1,27 @@
 """Choose the reader that can run a model, and prepare its output as the SAE expects it."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from monitor.encoder.reader import PACKED_MODELS, PackedReader, Reader
+from monitor.encoder.checkpoint import Checkpoint
+from monitor.encoder.reader import PackedReader, Reader
 from monitor.encoder.spec import ReaderSpec
-from monitor.encoder.windows import WINDOW_TOKENS, Window
+from monitor.encoder.windows import Window
 from monitor.errors import MonitorError
 from monitor.options import Precision
 
 
 def runs_packed(folder: Path, spec: ReaderSpec) -> bool:
-    config = json.loads((folder / "config.json").read_bytes())
-    sees_whole_windows = (config.get("sliding_window") or WINDOW_TOKENS) >= WINDOW_TOKENS
-    return spec.hook is None and config.get("model_type") in PACKED_MODELS and sees_whole_windows
+    return spec.hook is None and Checkpoint(folder).packable
 
 
 def open_reader(folder: Path, spec: ReaderSpec, device: torch.device, precision: Precision) -> Reader:
     reader: Reader
     if runs_packed(folder, spec):
-        reader = PackedReader(folder, spec.layers, spec.bos, device, precision)
+        reader = PackedReader(Checkpoint(folder), spec.layers, spec.bos, device, precision)
     elif precision == "int8":
         raise MonitorError("this model or hook runs through TransformerLens, in float32 or bfloat16 only")
     else:

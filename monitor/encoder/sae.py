@@ -24,6 +24,14 @@ class Features(NamedTuple):
     id: Tensor  # [A]
     value: Tensor  # [A]
 
+    def of(self, tokens: Tensor) -> "Features":
+        """Those of `tokens`, which are numbered anew in their order."""
+        starts, stops = (torch.searchsorted(self.token, tokens, right=right) for right in (False, True))
+        counts = stops - starts
+        token = torch.repeat_interleave(counts)
+        taken = torch.arange(len(token), device=token.device) + (stops - counts.cumsum(0))[token]
+        return Features(token, self.id[taken], self.value[taken])
+
 
 class Sae:
     """Centring and normalising each token are the reader's part: see `ReaderSpec`."""

@@ -12,9 +12,9 @@ from torch import Tensor
 from transformer_lens.supported_models import get_official_model_name
 from transformers import AutoConfig
 
+from monitor.encoder.checkpoint import PACKED_MODELS
 from monitor.encoder.encoder import Model
 from monitor.encoder.packing import batches
-from monitor.encoder.reader import PACKED_MODELS
 from monitor.encoder.source import locate
 from monitor.encoder.spec import ReaderSpec
 from monitor.encoder.windows import WINDOW_TOKENS, Window

@@ -1,0 +1,175 @@
+"""A vector of 32 floats for Numba, whose own vectoriser neither shuffles nor keeps a tile in registers.
+
+LLVM maps it onto whatever registers the CPU has. In arithmetic, a number stands for 32 copies of itself.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 32
+_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+_INDICES = ir.Constant(_INTEGERS, list(range(LANES)))
+
+
+class _VectorType(types.Type):
+    pass
+
+
+vector = _VectorType("vector")
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _instruction(result: Any, *parameters: Any) -> Callable[[Any], Any]:
+    """Make a Numba function of one that emits LLVM's instructions. A parameter of None takes any type."""
+
+    def decorate(emit: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            given = zip(
+                parameters, signature.args[0], cgutils.unpack_tuple(builder, arguments[0]), strict=True
+            )
+            values = []
+            for wanted, kind, value in given:
+                if wanted is vector and kind != vector:
+                    value = _splat(builder, context.cast(builder, value, kind, types.float32), _FLOATS)
+                elif wanted is not None:
+                    value = context.cast(builder, value, kind, wanted)
+                values.append(value)
+            out = emit(builder, *values)
+            return context.get_dummy_value() if result is types.void else out
+
+        def infer(context: Any, *kinds: Any) -> Any:
+            return result(types.StarArgTuple.from_types(kinds)), lower
+
+        return intrinsic(infer)
+
+    return decorate
+
+
+def _splat(builder: Any, value: Any, kind: Any) -> Any:
+    one = builder.insert_element(kind(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(one, one, _INTEGERS(None))
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, values, **flags)
+
+
+def _address(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(pointer, [index]), kind.as_pointer())
+
+
+@_instruction(types.CPointer(types.float32), types.intp)
+def scratch(builder: Any, count: Any) -> Any:
+    """Room for `count` floats on the stack, until the kernel returns."""
+    room = builder.alloca(ir.FloatType(), count)
+    room.align = 64
+    cgutils.memset(builder, room, builder.mul(count, count.type(4)), 0)
+    return room
+
+
+@_instruction(vector, vector)
+def fill(builder: Any, number: Any) -> Any:
+    return number
+
+
+@_instruction(vector, None, types.intp)
+def load(builder: Any, pointer: Any, index: Any) -> Any:
+    return builder.load(_address(builder, pointer, index, _FLOATS), align=4)
+
+
+@_instruction(types.void, None, types.intp, vector)
+def store(builder: Any, pointer: Any, index: Any, x: Any) -> None:
+    builder.store(x, _address(builder, pointer, index, _FLOATS), align=4)
+
+
+@_instruction(types.void, None, types.intp, vector)
+def store_bytes(builder: Any, pointer: Any, index: Any, x: Any) -> None:
+    """Rounded down; they must lie between 0 and 256."""
+    whole = builder.trunc(builder.fptosi(x, _INTEGERS), ir.VectorType(ir.IntType(8), LANES))
+    builder.store(whole, _address(builder, pointer, index, whole.type), align=1)
+
+
+@_instruction(vector, vector, vector)
+def maximum(builder: Any, x: Any, y: Any) -> Any:
+    """Where either is NaN, `y`."""
+    return builder.select(builder.fcmp_ordered(">", x, y), x, y)
+
+
+@_instruction(vector, vector)
+def absolute(builder: Any, x: Any) -> Any:
+    return _call(builder, "fabs", _FLOATS, x)
+
+
+@_instruction(types.float32, vector)
+def largest(builder: Any, x: Any) -> Any:
+    return _call(builder, "vector.reduce.fmax", ir.FloatType(), x)
+
+
+@_instruction(types.float32, vector)
+def total(builder: Any, x: Any) -> Any:
+    return _call(builder, "vector.reduce.fadd", ir.FloatType(), ir.FloatType()(0), x, fastmath=["reassoc"])
+
+
+@_instruction(vector, types.int32, vector, vector)
+def first(builder: Any, count: Any, x: Any, rest: Any) -> Any:
+    """The first `count` lanes of `x`, and the others of `rest`."""
+    return builder.select(builder.icmp_signed("<", _INDICES, _splat(builder, count, _INTEGERS)), x, rest)
+
+
+def _partners(builder: Any, x: Any, distance: int) -> Any:
+    return builder.shuffle_vector(x, x, _INTEGERS([lane ^ distance for lane in range(LANES)]))
+
+
+@_instruction(vector, vector)
+def neighbours(builder: Any, x: Any) -> Any:
+    """Each pair of lanes, swapped."""
+    return _partners(builder, x, 1)
+
+
+@_instruction(vector, vector)
+def hadamard(builder: Any, x: Any) -> Any:
+    """Times the Hadamard matrix of ones and minus ones."""
+    for distance in (1, 2, 4, 8, 16):
+        signs = _FLOATS([-1.0 if lane & distance else 1.0 for lane in range(LANES)])
+        x = _call(builder, "fmuladd", _FLOATS, x, signs, _partners(builder, x, distance))
+    return x
+
+
+@_instruction(vector, vector)
+def exp(builder: Any, x: Any) -> Any:
+    """To a relative 1e-5, for `x` held within 40 of zero, which keeps products clear of slow denormals."""
+    for test, bound in (("<", _FLOATS(-40.0)), (">", _FLOATS(40.0))):
+        x = builder.select(builder.fcmp_ordered(test, x, bound), bound, x)
+    twos = _call(builder, "rint", _FLOATS, builder.fmul(x, _FLOATS(1 / math.log(2))))
+    rest, series = _call(builder, "fmuladd", _FLOATS, twos, _FLOATS(-math.log(2)), x), _FLOATS(1 / 120)
+    for power in reversed(range(5)):
+        series = _call(builder, "fmuladd", _FLOATS, series, rest, _FLOATS(1 / math.factorial(power)))
+    exponent = builder.shl(builder.add(builder.fptosi(twos, _INTEGERS), _INTEGERS(127)), _INTEGERS(23))
+    return builder.fmul(series, builder.bitcast(exponent, _FLOATS))
+
+
+def _arithmetic(operation: Any, name: str) -> None:
+    apply = _instruction(vector, vector, vector)(
+        lambda builder, x, y: getattr(builder, name)(x, y, flags=["contract"])
+    )
+    overload(operation, inline="always")(
+        lambda x, y: (lambda x, y: apply(x, y)) if vector in (x, y) else None
+    )
+
+
+for _pair in {
+    operator.add: "fadd",
+    operator.sub: "fsub",
+    operator.mul: "fmul",
+    operator.truediv: "fdiv",
+}.items():
+    _arithmetic(*_pair)

@@ -1,0 +1,112 @@
+"""The CPU's kernels against the plain steps."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monitor.encoder.checkpoint import Shape
+from monitor.encoder.linear import PlainLinear, can_pack
+from monitor.encoder.packing import pack
+from monitor.encoder.steps import PlainSteps
+from monitor.encoder.windows import WINDOW_TOKENS, Window
+from monitor.errors import MonitorError
+
+CPU = torch.device("cpu")
+if not can_pack(CPU, "int8"):
+    pytest.skip("needs an x86 CPU", allow_module_level=True)
+
+from monitor.encoder.cpu.quantize import quantize  # noqa: E402
+from monitor.encoder.cpu.steps import Int8Steps, Scaled  # noqa: E402
+
+
+def both(heads=4, shared=2, size=64):
+    shape = Shape(heads, shared, size, 1e-5, True, torch.randn(WINDOW_TOKENS, 2, size))
+    return Int8Steps(shape), PlainSteps(shape, CPU, PlainLinear)
+
+
+def packed(lengths):
+    return pack([Window((1,) * length, (length - 1,), 0, ()) for length in lengths], CPU)
+
+
+def error(found, expected):
+    return ((found - expected).norm(dim=1) / expected.norm(dim=1).clamp_min(1e-6)).max()
+
+
+@pytest.mark.parametrize("rows", [1, 19, 300])
+@pytest.mark.parametrize("biased", [False, True])
+def test_each_kind_of_product_matches_the_plain_one_despite_outliers(rows, biased):
+    torch.manual_seed(rows)
+    (fast, plain), gain = both(), torch.rand(192)
+    x, scales = torch.randn(rows, 192), torch.rand(rows, 1) * 10
+    weights = torch.randn(80, 192), torch.randn(80) if biased else None
+    x[:, 7] *= 100
+    x[1:2] = 0
+    wide, before = torch.cat([x, x.flip(1)], 1), (x.clone(), weights[0].clone())
+    for found, expected in [
+        (fast.product(weights)(x), plain.product(weights)(x)),
+        (fast.normed_product(weights, gain)(x), plain.normed_product(weights, gain)(x)),
+        (fast.gated_product(weights)(Scaled(wide, scales)), plain.gated_product(weights)(wide * scales)),
+    ]:
+        assert error(fast.add(torch.zeros(rows, 80), found), expected) < 0.03
+    assert torch.equal(x, before[0]) and torch.equal(weights[0], before[1])
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.integers(2, WINDOW_TOKENS) | st.sampled_from([2, 5, 32, 33, 256]), min_size=1, max_size=4),
+    st.sampled_from([(15, 5, 64), (1, 1, 64), (4, 1, 128), (2, 2, 256)]),
+    st.sampled_from([0.1, 1, 8]),
+)
+def test_attention_matches_the_plain_one(lengths, sizes, sharpness):
+    torch.manual_seed(sum(lengths))
+    (fast, plain), row, (heads, shared, size) = both(*sizes), packed(lengths), sizes
+    qkv = torch.randn(len(row.tokens) + 1, (heads + 2 * shared) * size)
+    scales = (torch.rand(len(row.tokens), 1) + 0.5) * sharpness
+    found = fast.attend(Scaled(qkv[1:], scales), qkv[:1], row)
+    assert error(found, plain.attend(qkv[1:] * scales, qkv[:1], row)) < 1e-3
+
+
+def test_a_token_is_not_touched_by_later_ones_or_by_other_windows():
+    torch.manual_seed(0)
+    (fast, _), qkv, scales = both(), torch.randn(200, 512), torch.rand(199, 1)
+    alone = fast.attend(Scaled(qkv[71:109], scales[70:108]), qkv[:1], packed([39]))
+    assert torch.equal(fast.attend(Scaled(qkv[1:], scales), qkv[:1], packed([71, 100, 31]))[70:108], alone)
+
+
+@pytest.mark.parametrize("fault", [torch.nan, torch.inf])
+def test_a_fault_is_not_rounded_away(fault):
+    (fast, _), x, weights = both(), torch.ones(3, 128), (torch.ones(8, 128), None)
+    x[1, 5] = fault
+    for found in (fast.product(weights)(x), fast.normed_product(weights, torch.ones(128))(x)):
+        assert fast.add(torch.zeros(3, 8), found).isfinite().all(1).tolist() == [True, False, True]
+
+
+def test_neighbouring_weights_can_be_kept_from_overflowing_sixteen_bits():
+    torch.manual_seed(0)
+    whole = quantize(torch.randn(2000, 128), torch.ones(128), pair_limit=128)[0].int() - 128
+    assert 127 <= whole.view(-1, 2).sum(1).abs().max() <= 128
+
+
+def test_products_are_right_on_a_cpu_without_vnni():
+    test = f"{__file__}::{test_each_kind_of_product_matches_the_plain_one_despite_outliers.__name__}"
+    code = (
+        f"import pytest, torch; torch.cpu.get_capabilities = dict; raise SystemExit(pytest.main([{test!r}]))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
+    assert done.returncode == 0
+
+
+def test_shapes_that_the_kernels_cannot_take_are_refused():
+    with pytest.raises(MonitorError, match="multiples of 64"):
+        both(size=48)
+    with pytest.raises(MonitorError, match="multiples of 64"):
+        both()[0].product((torch.ones(8, 100), None))
+    with pytest.raises(ValueError, match="do not fit"):
+        quantize(torch.ones(2, 64), torch.ones(128))
+    with pytest.raises(TypeError, match="contiguous"):
+        quantize(torch.ones(64, 64).T, torch.ones(64))
