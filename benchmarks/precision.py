@@ -1,25 +1,51 @@
 """The gate for a lower precision: it may change under 0.5% of verdicts and under 0.003 AUROC."""
 
 import argparse
+import sys
+from typing import Any
 
 from monitor import Monitor, Options, Verdict
 from monitor.fitting.datasets import validation_datasets
 from monitor.fitting.measures import bias_detection
 
+MOST_CHANGED, MOST_AUROC = 0.005, 0.003
 
-def outcome(verdict: Verdict) -> list[bool]:
-    return [part.bias.flagged for part in verdict.parts]
+
+def outcome(task: str, verdict: Verdict) -> Any:
+    """The decision that a validation set is about."""
+    if task == "sentiment":
+        return verdict.headline.sentiment
+    return [part.bias.flagged if task == "bias" else part.finance.on_topic for part in verdict.parts]
+
+
+def gate(device: str, precisions: list[str]) -> bool:
+    sets = {task: getattr(validation_datasets(), task) for task in ("bias", "topic", "sentiment")}
+
+    def run(**settings: Any) -> tuple[dict[str, list[Any]], float]:
+        monitor = Monitor.load(options=Options(device=device, **settings))
+        found = {task: monitor.score_many(each.record for each in sets[task]) for task in sets}
+        outcomes = {task: [outcome(task, verdict) for verdict in found[task]] for task in sets}
+        return outcomes, bias_detection(sets["bias"], found["bias"]).auroc
+
+    (expected, reference), passed = run(precision="float32"), True
+    print(f"{'float32':10}AUROC {reference:.4f}")
+    for precision in precisions:
+        outcomes, auroc = run(precision=precision)
+        changed = {
+            task: sum(a != b for a, b in zip(outcomes[task], expected[task], strict=True)) for task in sets
+        }
+        share = sum(changed.values()) / sum(map(len, sets.values()))
+        passed &= (good := share < MOST_CHANGED and abs(auroc - reference) < MOST_AUROC)
+        counts = ", ".join(f"{task} {changed[task]} of {len(sets[task])}" for task in sets)
+        print(
+            f"{precision:10}AUROC {auroc:.4f}; {share:.2%} changed ({counts}): {'passes' if good else 'FAILS'}"
+        )
+    return passed
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("precisions", nargs="*", default=["bfloat16", "int8"])
     parser.add_argument("--device", default="cpu")
-    given, examples = parser.parse_args(), validation_datasets().bias
-    found = {}
-    for precision in ("float32", *given.precisions):
-        monitor = Monitor.load(options=Options(device=given.device, precision=precision))
-        found[precision] = verdicts = monitor.score_many(example.record for example in examples)
-        changed = sum(outcome(a) != outcome(b) for a, b in zip(verdicts, found["float32"], strict=True))
-        auroc = bias_detection(examples, verdicts).auroc
-        print(f"{precision:10}AUROC {auroc:.4f}; {changed} of {len(examples)} verdicts differ from float32's")
+    given = parser.parse_args()
+    sys.exit(not gate(given.device, given.precisions))

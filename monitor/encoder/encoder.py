@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from monitor.encoder.linear import can_pack, cpu_has
+from monitor.encoder.linear import can_pack
 from monitor.encoder.packing import Layout, lay_out
 from monitor.encoder.readers import open_reader, runs_packed
 from monitor.encoder.sae import Features, Sae
@@ -124,7 +124,4 @@ def choose_precision(name: Precision | str, device: torch.device, int8_passed: b
     if device.type == "cuda":
         # Flash attention and fast bfloat16 both start with Ampere.
         return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float32"
-    # Without VNNI the weights keep only seven bits, which changes too many verdicts.
-    if int8_passed and can_pack(device, "int8") and cpu_has("avx512_vnni", "avx_vnni"):
-        return "int8"
-    return "float32"
+    return "int8" if int8_passed and can_pack(device, "int8") else "float32"

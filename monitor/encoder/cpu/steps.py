@@ -65,12 +65,15 @@ class _Product:
         whole, scales = quantize(
             weight, 1 / moved, pair_limit=254 if cpu_has("avx512_vnni", "avx_vnni") else 128
         )
+        # Inputs come 128 too high. As a bias, that is taken off faster than as oneDNN's zero point.
+        scales = scales[:, 0]
+        excess = (whole.sum(1, dtype=torch.int32) - 128 * whole.shape[1]) * 128 * scales
         packed = torch.ops.onednn.qlinear_prepack(whole.bitwise_xor_(128).view(torch.int8), None)
-        self._weight = packed, scales[:, 0], torch.zeros(len(weight), dtype=torch.long)
+        self._weight = packed, scales, torch.zeros(len(weight), dtype=torch.long), -excess
 
     def __call__(self, x: Tensor, gate: Tensor | None = None, epsilon: float = -1) -> Scaled:
         whole, scales = quantize(x, self._gain, gate=gate, epsilon=epsilon)
-        values = _multiply(whole, 1.0, 128, *self._weight, None, 1.0, 0, torch.float32, "none", [], "")
+        values = _multiply(whole, 1.0, 0, *self._weight, 1.0, 0, torch.float32, "none", [], "")
         if self._bias is None:
             return Scaled(values, scales)
         return Scaled(torch.addcmul(self._bias, values, scales), torch.ones_like(scales))
