@@ -1,5 +1,6 @@
 """Flags and helpers that several commands share."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,6 +52,7 @@ def grounded(settings: "Settings") -> tuple[Callable[[], "Monitor"], "Grounder"]
     def load() -> "Monitor":
         monitor = load_monitor(settings)
         in_passing(ground.warm)
+        gc.freeze()  # or a full collection walks all that was imported, in the middle of a request
         return monitor
 
     return load, ground

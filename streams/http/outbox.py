@@ -7,6 +7,7 @@ from prometheus_client import Gauge
 
 from monitor.errors import MonitorError
 from streams.events import Alert, DeadLetter, Event, HeadlineVector, RagTrigger, VerdictEvent
+from streams.gathering import Gatherer
 from streams.kafka.publisher import Publisher
 from streams.logs import log
 from streams.metrics import PREFIX, Metrics
@@ -29,7 +30,7 @@ class Outbox:
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
         self._publisher = Publisher(settings, metrics)
         self._database = Database(settings.home / FILE, _SCHEMA, VERSION)
-        self._limits = settings.http
+        self._limits, self._disk = settings.http, Gatherer[Event](self._keep)
         self._waiting = self._count()
         about = "Events that wait on disk for Kafka."
         gauge = Gauge("outbox_events", about, namespace=PREFIX, registry=metrics.registry)
@@ -42,7 +43,7 @@ class Outbox:
                 return await asyncio.wait_for(self._publisher.publish(events), self._limits.publish_timeout)
             except Exception as error:
                 log.warning("using_outbox", exc_info=error)
-        await asyncio.to_thread(self._keep, events)
+        await self._disk.put(events)
         self._waiting += len(events)
 
     async def run(self) -> None:

@@ -14,6 +14,7 @@ from monitor.grounding import Grounding
 from monitor.records import Record
 from monitor.verdict import Verdict
 from streams.events import Alert, Event
+from streams.gathering import Gatherer
 from streams.http.app import build_app
 from streams.http.checks import Checks, Gated
 from streams.http.desk import Desk
@@ -75,7 +76,7 @@ class Service:
 class Guardrail(Service):
     def __init__(self, settings: Settings, load: Load, ground: Ground | None = None) -> None:
         super().__init__(settings, load)
-        self._ground = ground
+        self._ground, self._alerts = ground, Gatherer[Alert](self.store.add)
         self._outbox = Outbox(settings, self.metrics) if settings.brokers else None
         self.checks = checks = Checks(settings, self.metrics)
         self.app = build_app(
@@ -113,7 +114,7 @@ class Guardrail(Service):
 
     async def _publish(self, events: Sequence[Event]) -> None:
         if alerts := [event for event in events if isinstance(event, Alert)]:
-            await asyncio.to_thread(self.store.add, alerts)
+            await self._alerts.put(alerts)
         if self._outbox:
             await self._outbox.publish(events)
 

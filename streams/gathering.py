@@ -1,0 +1,28 @@
+"""One write to disk for all that is waiting, since a transaction costs far more than a row."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Gatherer(Generic[T]):
+    """Items that come while `write` runs, on a side thread, share its next call. None waits for company."""
+
+    def __init__(self, write: Callable[[list[T]], object]) -> None:
+        self._write = write
+        self._turn = asyncio.Lock()
+        self._waiting: list[T] = []
+        self._next: asyncio.Task[None] | None = None
+
+    async def put(self, items: Iterable[T]) -> None:
+        """Return once they are written, or raise what the write raised."""
+        self._waiting += items
+        self._next = self._next or asyncio.create_task(self._flush())
+        await asyncio.shield(self._next)  # one caller's cancellation must not lose the others' items
+
+    async def _flush(self) -> None:
+        async with self._turn:
+            items, self._waiting, self._next = self._waiting, [], None
+            await asyncio.to_thread(self._write, items)
