@@ -96,7 +96,12 @@ def load(broker: Broker, folder: Path, profile: Path | None, count: int = 1000) 
 def memory(broker: Broker, folder: Path, profile: Path | None) -> None:
     large = {"text": " ".join(each["text"] for each in notes(20_000)).encode("ascii", "ignore").decode()}
     large["text"] = large["text"][: MAX_BYTES - 20_000]
-    steps = {"1,000 records": notes(1000), "10,000": notes(9000, 1000), "a 1 MiB record": [large]}
+    steps = {
+        "1,000 records": notes(1000),
+        "5,000": notes(4000, 1000),
+        "10,000": notes(5000, 5000),
+        "a 1 MiB record": [large],
+    }
     with Trial(broker, folder, profile) as trial:
         trial.open().env.pop("OMP_NUM_THREADS")
         process = psutil.Process(trial.worker().ready().process.pid)

@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from monitor.encoder.heap import trim_heap
 from monitor.encoder.linear import can_pack
 from monitor.encoder.packing import Layout, lay_out
 from monitor.encoder.readers import open_reader, runs_packed
@@ -21,6 +22,7 @@ from monitor.errors import MonitorError
 from monitor.options import Options, Precision
 
 _BATCH_TOKENS = {"cpu": 512, "cuda": 32768}
+_TRIM_BATCHES = 64  # the heap is trimmed after this many full passes' worth of tokens
 
 
 @dataclass
@@ -82,6 +84,8 @@ class Encoder(Model):
     def __init__(self, spec: ReaderSpec, sae_folder: Path, options: Options) -> None:
         super().__init__(spec, options)
         self.sae = Sae(sae_folder, self.device, self.precision)
+        self._untrimmed = 0
+        trim_heap()
 
     @cached_property
     def identity(self) -> str:
@@ -101,6 +105,10 @@ class Encoder(Model):
         if residual is None:
             with torch.inference_mode():
                 residual = self.reader.residual(windows)
+            self._untrimmed += len(residual)
+            if self._untrimmed > _TRIM_BATCHES * self.batch_tokens:
+                self._untrimmed = 0
+                trim_heap()
         keep = torch.linalg.vector_norm(residual, dim=1) <= self.spec.max_norm
         return Encoding(windows, lay_out(windows, self.device), residual, keep, self.sae)
 

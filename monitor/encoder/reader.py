@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from monitor.encoder.checkpoint import Checkpoint, LayerWeights, Shape
+from monitor.encoder.heap import trim_heap
 from monitor.encoder.linear import PlainLinear, linear
 from monitor.encoder.packing import Packed, pack
 from monitor.encoder.steps import Out, PlainSteps, Steps
@@ -50,6 +51,7 @@ class PackedReader:
         for weights in map(checkpoint.layer, range(layers)):
             stream, qkv = _read_bos(stream, weights, shape)
             self._layers.append((Layer(weights, self._steps), qkv.to(device)))
+            trim_heap()
 
     def residual(self, windows: Sequence[Window]) -> Tensor:
         return self.forward(pack(windows, self._device))
