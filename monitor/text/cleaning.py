@@ -7,7 +7,7 @@ import unicodedata
 _ESCAPE = re.compile(r"\\u(?!d[89a-f])([0-9a-f]{4})|(?-i:\\[nrt])", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _CONTROL = re.compile(r"\x1b\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1b\x7f]")
-_EMPHASIS = re.compile(r"\*+(?=\S)|(?<=\S)\*+|`+|~~|(?<![^\W_])_+|_+(?![^\W_])")
+_EMPHASIS = re.compile(r"(?=[*`~_])(?:\*+(?=\S)|(?<=\S)\*+|`+|~~|(?<![^\W_])_+|_+(?![^\W_]))")
 _SPELT_OUT = re.compile(r"(?<![\w'])(?:[A-Za-z] ){2,}[A-Za-z]\b")
 _SPELT_PAIR = re.compile(r"(?<![\w'])([A-Za-z]) ([A-Za-z])\b")
 _SHOUTED = re.compile(r"\b[A-Z][A-Z']*+(?:[^A-Za-z]++[A-Z][A-Z']*+\b){2,}")

@@ -15,7 +15,7 @@ _NOT_ABBREVIATED = r"(?<![\s.(][A-Z])(?<!\.[a-z])(?<!\sv)" + "".join(
 )
 # An end counts only once the next sentence has begun, so more text never moves an earlier cut.
 _END = re.compile(
-    rf"""(?: (?:[!?…]|{_NOT_ABBREVIATED}\.) ["'”’)\]*_{_INVISIBLE}]{{0,8}}+ (?=\s++\S|\\n)
+    rf"""(?: (?:[!?…]|(?=\.){_NOT_ABBREVIATED}\.) ["'”’)\]*_{_INVISIBLE}]{{0,8}}+ (?=\s++\S|\\n)
            | [。！？．] (?=\s*+\S)
            | \S (?=[^\S\n]*+\n\s*+[^\sa-z])  # a line that runs on in lower case was only wrapped
          )""",
