@@ -30,6 +30,7 @@ class Options(Section):
     reader: str | None = Field(None, description="A folder or hub name with a copy of the profile's reader.")
     device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
     precision: Precision | Literal["auto"] = Field("auto", description="Number format of the reader.")
+    compile: bool = Field(False, description="On a GPU, compile the layers and replay CUDA graphs.")
     batch_tokens: int | None = Field(None, ge=256, description="Tokens in one pass; by default, by device.")
     cache_windows: int = Field(4096, ge=0, description="How many windows' results are kept for reuse.")
     fields: dict[str, RecordField] = Field({}, description="Your field names, mapped onto a record's.")

@@ -1,6 +1,7 @@
 """A Llama-like model's shape and weights, read without importing Transformers, which takes seconds."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,6 +57,7 @@ class Checkpoint:
     def layers(self) -> int:
         return int(self._config["num_hidden_layers"])
 
+    @cached_property
     def shape(self) -> Shape:
         config = self._config
         heads = config["num_attention_heads"]

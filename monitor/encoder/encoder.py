@@ -75,9 +75,11 @@ class Model:
         self.folder = folder
         if options.precision == "auto" and not runs_packed(folder, spec):
             self.precision = "float32"  # TransformerLens would round the stream itself, BOS and all
+        if options.compile and (self.device.type, self.precision) != ("cuda", "bfloat16"):
+            raise MonitorError("bad setting: compile needs a GPU as the device and bfloat16 as the precision")
         self.tokenizer = load_tokenizer(folder)
         self.planner = Planner(self.tokenizer, spec.bos)
-        self.reader = open_reader(folder, spec, self.device, self.precision)
+        self.reader = open_reader(folder, spec, self.device, self.precision, options.compile)
 
 
 class Encoder(Model):

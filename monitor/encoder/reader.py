@@ -1,7 +1,6 @@
 """The reader model, cut after the SAE's layer and run on packed windows."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Generic, Protocol
 
 import torch
@@ -9,12 +8,11 @@ from torch import Tensor
 
 from monitor.encoder.checkpoint import Checkpoint, LayerWeights, Shape
 from monitor.encoder.heap import trim_heap
-from monitor.encoder.linear import PlainLinear, linear
+from monitor.encoder.linear import PlainLinear
 from monitor.encoder.packing import Packed, pack
 from monitor.encoder.steps import Out, PlainSteps, Steps
 from monitor.encoder.windows import Window
 from monitor.errors import MonitorError
-from monitor.options import Precision
 
 
 class Reader(Protocol):
@@ -39,13 +37,12 @@ class Layer(Generic[Out]):
 
 class PackedReader:
     def __init__(
-        self, checkpoint: Checkpoint, layers: int, bos: int, device: torch.device, precision: Precision
+        self, checkpoint: Checkpoint, layers: int, bos: int, device: torch.device, steps: Steps[Any]
     ) -> None:
         if layers > checkpoint.layers:
             raise MonitorError(f"the SAE reads after layer {layers}, but the reader has {checkpoint.layers}")
-        shape, (table, self._factor) = checkpoint.shape(), checkpoint.embedding()
-        self._device, self._table = device, table.to(device)
-        self._steps = _steps(shape, device, precision)
+        shape, (table, self._factor) = checkpoint.shape, checkpoint.embedding()
+        self._device, self._table, self._steps = device, table.to(device), steps
         self._layers: list[tuple[Layer[Any], Tensor]] = []
         stream = table[[bos]].float() * self._factor
         for weights in map(checkpoint.layer, range(layers)):
@@ -62,14 +59,6 @@ class PackedReader:
         for layer, bos in self._layers:
             stream = layer.after(stream, self._steps.attend(layer.before(stream), bos, packed))
         return stream
-
-
-def _steps(shape: Shape, device: torch.device, precision: Precision) -> Steps[Any]:
-    if precision == "int8":
-        from monitor.encoder.cpu.steps import Int8Steps  # loads Numba
-
-        return Int8Steps(shape)
-    return PlainSteps(shape, device, partial(linear, device=device, precision=precision))
 
 
 def _read_bos(stream: Tensor, weights: LayerWeights, shape: Shape) -> tuple[Tensor, Tensor]:

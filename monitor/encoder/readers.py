@@ -1,34 +1,62 @@
 """Choose the reader that can run a model, and prepare its output as the SAE expects it."""
 
+import logging
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from monitor.encoder.checkpoint import Checkpoint
+from monitor.encoder.cuda.compiling import fuse
+from monitor.encoder.cuda.graphs import GraphedReader
+from monitor.encoder.linear import linear
 from monitor.encoder.reader import PackedReader, Reader
 from monitor.encoder.spec import ReaderSpec
+from monitor.encoder.steps import PlainSteps
 from monitor.encoder.windows import Window
 from monitor.errors import MonitorError
 from monitor.options import Precision
+
+_log = logging.getLogger(__name__)
 
 
 def runs_packed(folder: Path, spec: ReaderSpec) -> bool:
     return spec.hook is None and Checkpoint(folder).packable
 
 
-def open_reader(folder: Path, spec: ReaderSpec, device: torch.device, precision: Precision) -> Reader:
+def open_reader(
+    folder: Path, spec: ReaderSpec, device: torch.device, precision: Precision, compiled: bool = False
+) -> Reader:
     reader: Reader
     if runs_packed(folder, spec):
-        reader = PackedReader(Checkpoint(folder), spec.layers, spec.bos, device, precision)
-    elif precision == "int8":
-        raise MonitorError("this model or hook runs through TransformerLens, in float32 or bfloat16 only")
+        reader = _open_packed(Checkpoint(folder), spec, device, precision, compiled)
+    elif precision == "int8" or compiled:
+        raise MonitorError("this model or hook runs through TransformerLens: not in int8, and not compiled")
     else:
         from monitor.encoder.lens import LensReader  # seconds of imports
 
         reader = LensReader(folder, spec.layers, spec.hook_name, device, getattr(torch, precision))
     return _Prepared(reader, spec) if spec.centered or spec.normalization != "none" else reader
+
+
+def _open_packed(
+    checkpoint: Checkpoint, spec: ReaderSpec, device: torch.device, precision: Precision, compiled: bool
+) -> Reader:
+    reader = partial(PackedReader, checkpoint, spec.layers, spec.bos, device)
+    plain = partial(PlainSteps, checkpoint.shape, device, partial(linear, device=device, precision=precision))
+    if precision == "int8":
+        from monitor.encoder.cpu.steps import Int8Steps  # loads Numba
+
+        return reader(Int8Steps(checkpoint.shape))
+    if compiled:
+        try:
+            return GraphedReader(reader(plain(fuse)).forward, device)
+        except RuntimeError as error:
+            cause = str(error).partition("\n")[0]
+            _log.warning("compiling failed (%s); is there a C compiler? Using plain PyTorch", cause)
+    return reader(plain())
 
 
 class _Prepared:

@@ -5,6 +5,7 @@ import torch
 
 from benchmarks.peers import Stock
 from monitor import Monitor, Options
+from monitor.encoder.cuda.graphs import GraphedReader
 from monitor.encoder.linear import can_pack
 from monitor.records import parse_record
 from tests.tiny import TEXTS
@@ -30,11 +31,14 @@ def reference(real_monitor):
         pytest.param("cpu", "int8", 0.99, marks=X86),
         pytest.param("cuda", "float32", 0.999, marks=CUDA),
         pytest.param("cuda", "bfloat16", 0.99, marks=CUDA),
+        pytest.param("cuda", "compiled", 0.99, marks=CUDA),
     ],
 )
 def test_features_match_the_reference_and_verdicts_ignore_the_batch(reference, device, precision, least):
     windows, expected = reference
-    monitor = Monitor.load(options=Options(device=device, precision=precision, cache_windows=0))
+    settings = {"compile": True} if precision == "compiled" else {"precision": precision}
+    monitor = Monitor.load(options=Options(device=device, cache_windows=0, **settings))
+    assert isinstance(monitor.encoder.reader, GraphedReader) == (precision == "compiled")
     encoding = monitor.encoder.encode(windows)
     for ours, theirs in zip((encoding.peaks, encoding.totals), expected, strict=True):
         assert torch.cosine_similarity(ours.cpu(), theirs).min() >= least

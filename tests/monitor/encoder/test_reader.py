@@ -8,7 +8,8 @@ from transformers import AutoConfig, AutoModel, AutoModelForCausalLM
 
 from monitor.encoder.checkpoint import Checkpoint
 from monitor.encoder.linear import can_pack
-from monitor.encoder.reader import PackedReader
+from monitor.encoder.readers import open_reader
+from monitor.encoder.spec import ReaderSpec
 from monitor.encoder.windows import Window
 from monitor.errors import MonitorError
 
@@ -48,6 +49,12 @@ def save(folder, name, maker=AutoModelForCausalLM, **options):
     model.save_pretrained(folder, **options)
 
 
+def reader(folder, layers=2, precision="float32", compiled=False):
+    return open_reader(
+        folder, ReaderSpec(model="", layers=layers, bos=1, max_norm=1), CPU, precision, compiled
+    )
+
+
 def edit_config(folder, **changes):
     path = folder / "config.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
@@ -59,7 +66,7 @@ def error(folder, precision="float32"):
     assert checkpoint.packable
     runs = [model(torch.tensor([window.tokens]), output_hidden_states=True) for window in WINDOWS]
     expected = torch.cat([run.hidden_states[2][0, 1:] for run in runs])
-    found = PackedReader(checkpoint, 2, 1, CPU, precision).residual(WINDOWS)
+    found = reader(folder, 2, precision).residual(WINDOWS)
     return ((found - expected).norm(dim=1) / expected.norm(dim=1)).max()
 
 
@@ -98,8 +105,8 @@ def test_a_damaged_model_is_named(tmp_path):
     save(tmp_path, "llama")
     edit_config(tmp_path, num_hidden_layers=5)
     with pytest.raises(MonitorError, match=r"lack layers\.3"):
-        PackedReader(Checkpoint(tmp_path), 4, 1, CPU, "float32")
+        reader(tmp_path, 4)
     weights = tmp_path / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-1000])
     with pytest.raises(MonitorError, match=r"model\.safetensors is damaged"):
-        PackedReader(Checkpoint(tmp_path), 2, 1, CPU, "float32")
+        reader(tmp_path)

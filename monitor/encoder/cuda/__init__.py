@@ -1,0 +1,1 @@
+"""What the setting `compile` adds on a GPU."""
