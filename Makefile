@@ -40,8 +40,10 @@ bench-quick: $(READY)
 
 bench-gpu: $(READY)
 	$(BIN)/pytest tests/monitor/encoder/test_parity.py -k cuda
-	$(BIN)/python -m benchmarks.precision bfloat16 --device cuda
+	$(BIN)/python -m benchmarks.precision bfloat16 compiled --device cuda
 	$(BIN)/python -m benchmarks.encoder --device cuda
+	$(BIN)/python -m benchmarks.serve --words 52 --records 4096
+	$(BIN)/python -m benchmarks.serve --words 52 --records 4096 --compile
 
 # DATA is a folder with the public sets that docs/validation.md lists.
 accuracy: $(READY)

@@ -2,10 +2,11 @@
 
 import argparse
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from matplotlib.figure import Figure
 
@@ -20,7 +21,8 @@ from monitor.records import parse_record
 Run = Callable[[Sequence[Window]], Any]
 _MESSAGES = {"cpu": 80, "cuda": 4096}
 _BATCHES = {"cpu": (4, 8, 16), "cuda": (32, 128, 256)}
-_ROUNDS = 2
+_ROUNDS = 3
+OURS = "sae-monitor"
 
 
 class Figures(NamedTuple):
@@ -40,52 +42,79 @@ def theirs(peer: Stock, size: int, windows: Sequence[Window]) -> None:
     peer.pools([window.tokens for window in windows], size)
 
 
-def measure(device: str = "auto", quick: bool = False) -> list[Figures]:
-    """Ours first. A peer gets its best batch size in each precision that is not hopeless on this machine."""
-    monitor = Monitor.load(options=Options(device=device))
-    kind = monitor.device.type
-
-    def plan(texts: list[str]) -> list[Window]:
-        return [window for text in texts for window in monitor.plan(parse_record({"text": text})).windows]
-
-    mixed, short = plan(messages(_MESSAGES[kind])), plan(messages(25, 1, 15 if kind == "cpu" else 52))
-
-    def timed(path: str, setting: str, runs: dict[str, Run]) -> Figures:
-        once = {name: seconds(partial(run, mixed)) for name, run in runs.items()}  # also warms up
-        name = min(once, key=once.__getitem__)
-        best = min(once[name], *(seconds(partial(runs[name], mixed)) for _ in range(_ROUNDS - 1)))
-        latency = min(median_ms(runs[name], ([window] for window in short)) for _ in range(_ROUNDS))
-        figures = Figures(path, setting + name, sum(len(window.tokens) for window in mixed) / best, latency)
-        print(f"{path:28}{figures.setting:28}{figures.tokens_per_second:>12,.0f}{latency:>12.1f}", flush=True)
-        return figures
-
-    print(f"{'path':28}{'setting':28}{'tokens/s':>12}{'short, ms':>12}")
-    rows = [timed("sae-monitor", monitor.encoder.precision, {"": partial(ours, monitor.encoder)})]
-    profile = monitor.profile
+def peers(monitor: Monitor, windows: list[Window], quick: bool) -> Iterator[tuple[str, str, Run]]:
+    """Each gets its best batch size in its faster precision. The other is left out where it is hopeless."""
+    profile, sizes = monitor.profile, _BATCHES[monitor.device.type]
     for make in (Stock,) if quick else (Stock, Tuned):
-        peers = {
+        made = {
             name: make(profile.manifest.reader, profile.sae_folder, monitor.device, getattr(torch, name))
             for name in ("float32", "bfloat16")
         }
-        trial = {name: median_ms(partial(theirs, peer, 4), [mixed[:4]] * 3) for name, peer in peers.items()}
-        for name, peer in peers.items():
-            if trial[name] == min(trial.values()) or not (quick or trial[name] > 6 * min(trial.values())):
-                sizes = _BATCHES[kind] if trial[name] == min(trial.values()) else _BATCHES[kind][1:2]
-                rows.append(
-                    timed(peer.name, name, {f", batches of {n}": partial(theirs, peer, n) for n in sizes})
-                )
-    return rows
+        probe = windows[: sizes[0]]
+        trial = {
+            name: median_ms(partial(theirs, peer, len(probe)), [probe] * 3) for name, peer in made.items()
+        }
+        for name, peer in made.items():
+            if trial[name] <= min(trial.values()) * (1.5 if quick else 6):
+                tried = sizes if trial[name] <= 1.5 * min(trial.values()) else sizes[1:2]
+                # Twice where there is a choice: the first run pays for each new shape.
+                times = {n: min(seconds(partial(theirs, peer, n, windows)) for _ in tried[:2]) for n in tried}
+                size = min(times, key=times.__getitem__)
+                yield peer.name, f"{name}, batches of {size}", partial(theirs, peer, size)
 
 
-def ratios(rows: list[Figures]) -> dict[str, float]:
-    stock = [row for row in rows if row.path == Stock.name]
+def measure(device: str = "auto", quick: bool = False) -> list[Figures]:
+    monitors = [Monitor.load(options=Options(device=device, cache_windows=0))]
+    kind = monitors[0].device.type
+    if kind == "cuda":
+        monitors.append(Monitor.load(options=Options(device=device, cache_windows=0, compile=True)))
+    texts = messages(_MESSAGES[kind]), messages(25, 1, 15 if kind == "cpu" else 52)
+    many, few = ([{"text": text} for text in each] for each in texts)
+    mixed, short = (
+        [window for record in each for window in monitors[0].plan(parse_record(record)).windows]
+        for each in (many, few)
+    )
+    tokens = sum(len(window.tokens) for window in mixed)
+    singles, work = [[window] for window in short], {}
+    for monitor in monitors:
+        setting = "compiled" if monitor.options.compile else monitor.encoder.precision
+        work[OURS, setting] = partial(ours, monitor.encoder), mixed, singles
+        if not quick:
+            work["text to verdicts", setting] = monitor.score_many, many, [[record] for record in few]
+    work |= {
+        (path, setting): (run, mixed, singles) for path, setting, run in peers(monitors[0], mixed, quick)
+    }
+    # In turns, so that a busy spell of the machine hits all alike. Each keeps its best round.
+    rounds = [
+        [(seconds(partial(run, large)), median_ms(run, small)) for run, large, small in work.values()]
+        for _ in range(_ROUNDS)
+    ]
+    best = np.min(rounds, axis=0).tolist()
+    return [Figures(*name, tokens / took, ms) for name, (took, ms) in zip(work, best, strict=True)]
+
+
+def ratios(row: Figures, rows: list[Figures], peer: str) -> dict[str, float]:
+    rivals = [each for each in rows if each.path == peer]
     return {
-        "throughput_ratio": round(rows[0].tokens_per_second / max(row.tokens_per_second for row in stock), 2),
-        "latency_ratio": round(min(row.short_ms for row in stock) / rows[0].short_ms, 2),
+        "throughput_ratio": round(row.tokens_per_second / max(each.tokens_per_second for each in rivals), 2),
+        "latency_ratio": round(min(each.short_ms for each in rivals) / row.short_ms, 2),
     }
 
 
+def report(rows: list[Figures]) -> None:
+    """The last line is the default setting over the best stock one."""
+    print(f"{'path':28}{'setting':28}{'tokens/s':>12}{'short, ms':>12}")
+    for row in rows:
+        print(f"{row.path:28}{row.setting:28}{row.tokens_per_second:>12,.0f}{row.short_ms:>12.1f}")
+    for row in (row for row in rows if row.path == OURS):
+        for peer in sorted({Stock.name, Tuned.name} & {each.path for each in rows}):
+            rate, latency = ratios(row, rows, peer).values()
+            print(f"{row.setting} over {peer}: {rate}x the throughput, {latency}x as fast on one message")
+    print(json.dumps(ratios(rows[0], rows, Stock.name)))
+
+
 def plot(rows: list[Figures], path: str) -> None:
+    rows = [row for row in rows if row.path in (OURS, Stock.name, Tuned.name)]
     figure = Figure(figsize=(9, 2.8), layout="constrained")
     names = [f"{row.path}, {row.setting.partition(',')[0]}" for row in rows]
     panels = {"tokens a second (more is better)": 2, "one short message, ms (less is better)": 3}
@@ -106,4 +135,4 @@ if __name__ == "__main__":
     measured = measure(arguments.device, arguments.quick)
     if arguments.plot:
         plot(measured, arguments.plot)
-    print(json.dumps(ratios(measured)))
+    report(measured)

@@ -2,12 +2,18 @@
 
 import asyncio
 import json
+import math
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
@@ -22,6 +28,7 @@ from tests.kafka_broker import Broker
 from tests.kafka_broker.trial import Trial
 
 COMMAND = [sys.executable, "-m", "streams"]
+SECONDS, ROUNDS = 4, 3  # the least that one timing lasts, and how many give each median
 
 
 def workloads() -> dict[str, list[dict]]:
@@ -34,58 +41,63 @@ def workloads() -> dict[str, list[dict]]:
     }
 
 
-def through_score(sets: dict[str, list[dict]]) -> dict[str, float]:
-    """Records a second through a running `score -`; its start is timed apart."""
+@contextmanager
+def score_command() -> Iterator[Callable[[list[dict]], None]]:
+    """Send records through a running `score -`, whose start is timed apart."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    started, rates = time.perf_counter(), {}
-    with subprocess.Popen([*COMMAND, "score", "-"], **pipes) as process:
+    started = time.perf_counter()
+    with subprocess.Popen([*COMMAND, "score", "-"], **pipes) as process, ThreadPoolExecutor(1) as writer:
 
         def send(records: list[dict]) -> None:
-            print(*map(json.dumps, records), sep="\n", file=process.stdin, flush=True)
+            writer.submit(print, *map(json.dumps, records), sep="\n", file=process.stdin, flush=True)
             for _ in records:
                 process.stdout.readline()
 
         send([{"text": "Hello."}])
         print(f"start to first verdict: {time.perf_counter() - started:.1f} s")
-        for name, records in sets.items():
-            rates[name] = len(records) / seconds(lambda records=records: send(records))
-    return rates
-
-
-def through_kafka(sets: dict[str, list[dict]], folder: Path) -> dict[str, float]:
-    rates = {}
-    with Broker() as broker:
-        for name, records in sets.items():
-            with Trial(broker, folder, None) as trial:
-                trial.create().env.pop("OMP_NUM_THREADS")
-                fill(trial, records * 2)
-                rates[name], _ = pace(trial, trial.worker(cache_windows=0), 2 * len(records))
-    return rates
+        yield send
 
 
 def interfaces(folder: Path) -> None:
-    sets, monitor = workloads(), Monitor.load(options=Options(cache_windows=0))
-    print(
-        f"import sae_lens: {seconds(lambda: subprocess.run([sys.executable, '-c', 'import sae_lens'])):.1f} s"
-    )
-    score, kafka = through_score(sets), through_kafka(sets, folder)
-    print(f"{'':24}{'one, ms':^18}{'records a second':^36}")
-    print(
-        f"{'':24}"
-        + "".join(f"{name:>9}" for name in ("library", "HTTP", "library", "score", "HTTP", "Kafka"))
-    )
-    with serve.server(None) as url:
-        for name, records in sets.items():
-            few = sorted(records, key=lambda record: len(json.dumps(record)))[20:35]
-            figures = (
-                median_ms(monitor.score, few),
-                sorted(asyncio.run(serve.load(url, few, 1)))[len(few) // 2],
-                len(records) / seconds(lambda records=records: monitor.score_many(records)),
-                score[name],
-                len(records) / seconds(lambda records=records: asyncio.run(serve.load(url, records, 64))),
-                kafka[name],
+    monitor = Monitor.load(options=Options(cache_windows=0))
+    took = seconds(lambda: subprocess.run([sys.executable, "-c", "import sae_lens"]))
+    print(f"import sae_lens: {took:.1f} s")
+
+    def measure(records: list[dict]) -> list[float]:
+        few = sorted(records, key=lambda record: len(json.dumps(record)))[20:50]
+        copies = math.ceil(SECONDS / seconds(lambda: monitor.score_many(records)))
+
+        def library() -> float:
+            # A call for each copy, since one call reads equal windows only once.
+            return (
+                copies * len(records) / seconds(lambda: [monitor.score_many(records) for _ in range(copies)])
             )
-            print(f"{name:24}" + "".join(f"{figure:9.1f}" for figure in figures), flush=True)
+
+        def kafka(many: list[dict]) -> float:
+            with Trial(broker, folder, None) as trial:
+                trial.create().env.pop("OMP_NUM_THREADS")
+                fill(trial, many)
+                return pace(trial, trial.worker(cache_windows=0), len(many))[0]
+
+        ways = (
+            lambda many: len(many) / seconds(lambda: score(many)),
+            lambda many: len(many) / seconds(lambda: asyncio.run(serve.load(url, many, 64))),
+            kafka,
+        )
+        # The machine's speed wanders, so each interface is set against the library just before and after it.
+        rates, shares = [library()], []
+        for way in ways * ROUNDS:
+            rate = way([{**record, "id": uuid4().hex} for record in records * copies])  # so alerts are new
+            rates.append(library())
+            shares.append(100 * rate / statistics.mean(rates[-2:]))
+        alone = median_ms(monitor.score, few), statistics.median(asyncio.run(serve.load(url, few, 1)))
+        return [*alone, statistics.median(rates), *(statistics.median(shares[i::3]) for i in range(3))]
+
+    with score_command() as score, serve.server(None) as url, Broker() as broker:
+        print(f"{'':24}{'one, ms':^18}{'a second':>9}{'% of that':^27}")
+        print(" " * 24 + "".join(f"{n:>9}" for n in ("library", "HTTP", "library", "score", "HTTP", "Kafka")))
+        for name, records in workloads().items():
+            print(f"{name:24}" + "".join(f"{figure:9.1f}" for figure in measure(records)), flush=True)
 
 
 @torch.inference_mode()

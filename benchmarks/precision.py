@@ -30,22 +30,21 @@ def gate(device: str, precisions: list[str]) -> bool:
     (expected, reference), passed = run(precision="float32"), True
     print(f"{'float32':10}AUROC {reference:.4f}")
     for precision in precisions:
-        outcomes, auroc = run(precision=precision)
+        outcomes, auroc = run(compile=True) if precision == "compiled" else run(precision=precision)
         changed = {
             task: sum(a != b for a, b in zip(outcomes[task], expected[task], strict=True)) for task in sets
         }
         share = sum(changed.values()) / sum(map(len, sets.values()))
         passed &= (good := share < MOST_CHANGED and abs(auroc - reference) < MOST_AUROC)
         counts = ", ".join(f"{task} {changed[task]} of {len(sets[task])}" for task in sets)
-        print(
-            f"{precision:10}AUROC {auroc:.4f}; {share:.2%} changed ({counts}): {'passes' if good else 'FAILS'}"
-        )
+        result = "passes" if good else "FAILS"
+        print(f"{precision:10}AUROC {auroc:.4f}; {share:.2%} changed ({counts}): {result}")
     return passed
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("precisions", nargs="*", default=["bfloat16", "int8"])
+    parser.add_argument("precisions", nargs="*", default=["bfloat16", "int8"], help="or `compiled`")
     parser.add_argument("--device", default="cpu")
     given = parser.parse_args()
     sys.exit(not gate(given.device, given.precisions))

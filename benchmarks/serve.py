@@ -21,14 +21,14 @@ from tests.support import free_port, wait_for
 
 
 @contextmanager
-def server(profile: Path | None) -> Iterator[str]:
+def server(profile: Path | None, **more: object) -> Iterator[str]:
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     command = [sys.executable, "-m", "streams", "serve", "--port", str(port)]
     with tempfile.TemporaryDirectory() as home:
         settings = {"HOME": home, "CACHE_WINDOWS": 0, "LOG_LEVEL": "warning", "PROFILE": profile or ""}
         env = {key: value for key, value in os.environ.items() if not key.startswith("SAE_MONITOR_")}
-        env |= {f"SAE_MONITOR_{key}": str(value) for key, value in settings.items()}
+        env |= {f"SAE_MONITOR_{key.upper()}": str(value) for key, value in (settings | more).items()}
 
         def ready() -> bool:
             assert process.poll() is None, "the server did not start"
@@ -74,7 +74,7 @@ async def beside(url: str, long: dict, records: list[dict]) -> tuple[list[float]
 
 
 def spread(times: list[float]) -> str:
-    return f"median {statistics.median(times):.1f} ms, p95 {sorted(times)[int(0.95 * len(times))]:.1f} ms"
+    return f"median {statistics.median(times):.1f} ms, p99 {sorted(times)[int(0.99 * len(times))]:.1f} ms"
 
 
 def main() -> None:
@@ -83,20 +83,22 @@ def main() -> None:
     parser.add_argument("--records", type=int, default=512)
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--words", type=int, default=20, help="in a short text; 52 make about 64 tokens")
+    parser.add_argument("--compile", action="store_true")
     given = parser.parse_args()
     records = [{"id": number, "text": text} for number, text in enumerate(messages(given.records))]
-    short = [{"id": f"s{number}", "text": text} for number, text in enumerate(messages(100, 1, words=20))]
-    monitor = Monitor.load(given.profile, Options(cache_windows=0))
+    short = [{"id": f"s{number}", "text": text} for number, text in enumerate(messages(500, 1, given.words))]
+    monitor = Monitor.load(given.profile, Options(cache_windows=0, compile=given.compile))
     verdicts = monitor.score_many(records)
     tokens = statistics.mean(verdict.parts[0].tokens for verdict in verdicts)
     flagged = sum(bool(verdict.flagged) for verdict in verdicts)
     print(f"{monitor.version} on {monitor.device}")
     print(f"{len(records)} records of {tokens:.0f} tokens on average, {flagged} flagged")
 
-    with server(given.profile) as url:
+    with server(given.profile, compile=given.compile) as url:
         asyncio.run(load(url, records[: given.clients], given.clients))
-        print(f"20 words, library:  median {median_ms(monitor.score, short):.1f} ms")
-        print(f"20 words, HTTP:     {spread(asyncio.run(load(url, short, 1)))}")
+        print(f"{given.words} words, library:  median {median_ms(monitor.score, short):.1f} ms")
+        print(f"{given.words} words, HTTP:     {spread(asyncio.run(load(url, short, 1)))}")
 
         library, served, times = [], [], []
         for turn in range(given.rounds):  # in turns, so that a busy spell hits both
@@ -111,7 +113,7 @@ def main() -> None:
         print(f"each of those:      {spread(times)}")
 
         times, whole = asyncio.run(beside(url, {"text": " ".join(messages(300, 2))}, short))
-        print(f"20 words beside a record that took {whole / 1000:.1f} s: {spread(times)}")
+        print(f"{given.words} words beside a record that took {whole / 1000:.1f} s: {spread(times)}")
 
 
 if __name__ == "__main__":
