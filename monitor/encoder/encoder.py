@@ -128,7 +128,7 @@ def choose_device(name: str) -> torch.device:
 
 def choose_precision(name: Precision | str, device: torch.device, int8_passed: bool) -> Precision:
     if name == "int8" and not can_pack(device, "int8"):
-        raise MonitorError("int8 needs an x86 CPU as the device")
+        raise MonitorError("int8 needs Linux, and an x86 CPU as the device")
     if name in ("float32", "bfloat16", "int8"):
         return name
     if device.type == "cuda":

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import sys
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +25,8 @@ def can_pack(device: torch.device, precision: Precision) -> bool:
     x86 = platform.machine().lower() in ("x86_64", "amd64")
     if device.type != "cpu" or not x86 or not torch.backends.mkldnn.is_available():
         return False
+    if precision == "int8":
+        return sys.platform == "linux"  # `cpu/launch.py` finds torch's C interface the way Linux links
     return precision != "bfloat16" or cpu_has("avx512_bf16", "amx_bf16")
 
 

@@ -45,7 +45,7 @@ def kernel(*kinds: Any) -> Callable[[Any], Callable[..., None]]:
         function.__qualname__ += _SIMD_VERSION
         try:
             compiled = numba.cfunc(signature, cache=True, error_model="numpy")(function)
-        except RuntimeError:  # no folder is writable
+        except (RuntimeError, OSError):  # no folder is writable, or the disk is full
             compiled = numba.cfunc(signature, error_model="numpy")(function)
 
         def launch(tasks: int, *arguments: Any) -> None:

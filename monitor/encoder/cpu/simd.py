@@ -26,7 +26,7 @@ vector = _VectorType("vector")
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
-def _instruction(result: Any, *parameters: Any) -> Callable[[Any], Any]:
+def instruction(result: Any, *parameters: Any) -> Callable[[Any], Any]:
     """Make a Numba function of one that emits LLVM's instructions. A parameter of None takes any type."""
 
     def decorate(emit: Any) -> Any:
@@ -57,17 +57,21 @@ def _splat(builder: Any, value: Any, kind: Any) -> Any:
     return builder.shuffle_vector(one, one, _INTEGERS(None))
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
+def llvm(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
+    """Call one of LLVM's intrinsics."""
     kind = ir.FunctionType(result, [value.type for value in values])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
-    return builder.call(function, values, **flags)
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), values, **flags)
 
 
-def _address(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:
+def _call(builder: Any, name: str, *rest: Any, **flags: Any) -> Any:
+    return llvm(builder, f"{name}.v{LANES}f32", *rest, **flags)
+
+
+def address(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(pointer, [index]), kind.as_pointer())
 
 
-@_instruction(types.CPointer(types.float32), types.intp)
+@instruction(types.CPointer(types.float32), types.intp)
 def scratch(builder: Any, count: Any) -> Any:
     """Room for `count` floats on the stack, until the kernel returns."""
     room = builder.alloca(ir.FloatType(), count)
@@ -76,50 +80,50 @@ def scratch(builder: Any, count: Any) -> Any:
     return room
 
 
-@_instruction(vector, vector)
+@instruction(vector, vector)
 def fill(builder: Any, number: Any) -> Any:
     return number
 
 
-@_instruction(vector, None, types.intp)
+@instruction(vector, None, types.intp)
 def load(builder: Any, pointer: Any, index: Any) -> Any:
-    return builder.load(_address(builder, pointer, index, _FLOATS), align=4)
+    return builder.load(address(builder, pointer, index, _FLOATS), align=4)
 
 
-@_instruction(types.void, None, types.intp, vector)
+@instruction(types.void, None, types.intp, vector)
 def store(builder: Any, pointer: Any, index: Any, x: Any) -> None:
-    builder.store(x, _address(builder, pointer, index, _FLOATS), align=4)
+    builder.store(x, address(builder, pointer, index, _FLOATS), align=4)
 
 
-@_instruction(types.void, None, types.intp, vector)
+@instruction(types.void, None, types.intp, vector)
 def store_bytes(builder: Any, pointer: Any, index: Any, x: Any) -> None:
     """Rounded down; they must lie between 0 and 256."""
     whole = builder.trunc(builder.fptosi(x, _INTEGERS), ir.VectorType(ir.IntType(8), LANES))
-    builder.store(whole, _address(builder, pointer, index, whole.type), align=1)
+    builder.store(whole, address(builder, pointer, index, whole.type), align=1)
 
 
-@_instruction(vector, vector, vector)
+@instruction(vector, vector, vector)
 def maximum(builder: Any, x: Any, y: Any) -> Any:
     """Where either is NaN, `y`."""
     return builder.select(builder.fcmp_ordered(">", x, y), x, y)
 
 
-@_instruction(vector, vector)
+@instruction(vector, vector)
 def absolute(builder: Any, x: Any) -> Any:
     return _call(builder, "fabs", _FLOATS, x)
 
 
-@_instruction(types.float32, vector)
+@instruction(types.float32, vector)
 def largest(builder: Any, x: Any) -> Any:
     return _call(builder, "vector.reduce.fmax", ir.FloatType(), x)
 
 
-@_instruction(types.float32, vector)
+@instruction(types.float32, vector)
 def total(builder: Any, x: Any) -> Any:
     return _call(builder, "vector.reduce.fadd", ir.FloatType(), ir.FloatType()(0), x, fastmath=["reassoc"])
 
 
-@_instruction(vector, types.int32, vector, vector)
+@instruction(vector, types.int32, vector, vector)
 def first(builder: Any, count: Any, x: Any, rest: Any) -> Any:
     """The first `count` lanes of `x`, and the others of `rest`."""
     return builder.select(builder.icmp_signed("<", _INDICES, _splat(builder, count, _INTEGERS)), x, rest)
@@ -129,13 +133,13 @@ def _partners(builder: Any, x: Any, distance: int) -> Any:
     return builder.shuffle_vector(x, x, _INTEGERS([lane ^ distance for lane in range(LANES)]))
 
 
-@_instruction(vector, vector)
+@instruction(vector, vector)
 def neighbours(builder: Any, x: Any) -> Any:
     """Each pair of lanes, swapped."""
     return _partners(builder, x, 1)
 
 
-@_instruction(vector, vector)
+@instruction(vector, vector)
 def hadamard(builder: Any, x: Any) -> Any:
     """Times the Hadamard matrix of ones and minus ones."""
     for distance in (1, 2, 4, 8, 16):
@@ -144,7 +148,7 @@ def hadamard(builder: Any, x: Any) -> Any:
     return x
 
 
-@_instruction(vector, vector)
+@instruction(vector, vector)
 def exp(builder: Any, x: Any) -> Any:
     """To a relative 1e-5, for `x` held within 40 of zero, which keeps products clear of slow denormals."""
     for test, bound in (("<", _FLOATS(-40.0)), (">", _FLOATS(40.0))):
@@ -158,7 +162,7 @@ def exp(builder: Any, x: Any) -> Any:
 
 
 def _arithmetic(operation: Any, name: str) -> None:
-    apply = _instruction(vector, vector, vector)(
+    apply = instruction(vector, vector, vector)(
         lambda builder, x, y: getattr(builder, name)(x, y, flags=["contract"])
     )
     overload(operation, inline="always")(

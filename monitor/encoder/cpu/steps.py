@@ -14,7 +14,7 @@ from monitor.encoder.packing import Packed
 from monitor.errors import MonitorError
 
 _UNFIT = f"int8 needs a reader with SiLU whose widths and head size are multiples of {BLOCK}"
-_multiply = torch.ops.onednn.qlinear_pointwise.default
+_VNNI = cpu_has("avx512_vnni", "avx_vnni")
 
 
 class Scaled(NamedTuple):
@@ -62,18 +62,27 @@ class _Product:
         moved = torch.linalg.vecdot(weight, weight, dim=0).clamp_min(1e-12) ** 0.25
         self._gain = moved * gain
         # Without VNNI, two neighbouring weights times inputs of up to 255 are summed in 16 bits.
-        whole, scales = quantize(
-            weight, 1 / moved, pair_limit=254 if cpu_has("avx512_vnni", "avx_vnni") else 128
-        )
+        whole, scales = quantize(weight, 1 / moved, pair_limit=254 if _VNNI else 128)
         # Inputs come 128 too high. As a bias, that is taken off faster than as oneDNN's zero point.
         scales = scales[:, 0]
         excess = (whole.sum(1, dtype=torch.int32) - 128 * whole.shape[1]) * 128 * scales
-        packed = torch.ops.onednn.qlinear_prepack(whole.bitwise_xor_(128).view(torch.int8), None)
-        self._weight = packed, scales, torch.zeros(len(weight), dtype=torch.long), -excess
+        self._multiply = _multiplier(whole.bitwise_xor_(128).view(torch.int8), scales, -excess)
 
     def __call__(self, x: Tensor, gate: Tensor | None = None, epsilon: float = -1) -> Scaled:
         whole, scales = quantize(x, self._gain, gate=gate, epsilon=epsilon)
-        values = _multiply(whole, 1.0, 0, *self._weight, 1.0, 0, torch.float32, "none", [], "")
+        values = self._multiply(whole)
         if self._bias is None:
             return Scaled(values, scales)
         return Scaled(torch.addcmul(self._bias, values, scales), torch.ones_like(scales))
+
+
+def _multiplier(weight: Tensor, scales: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
+    if cpu_has("avx2") and not (_VNNI or cpu_has("avx512_f")):
+        from monitor.encoder.cpu.avx2 import multiply  # compiles only here
+
+        return lambda whole: multiply(whole, weight, scales, bias)
+    packed, zeros = torch.ops.onednn.qlinear_prepack(weight, None), torch.zeros(len(weight), dtype=torch.long)
+    product = torch.ops.onednn.qlinear_pointwise.default
+    return lambda whole: product(
+        whole, 1.0, 0, packed, scales, zeros, bias, 1.0, 0, torch.float32, "none", [], ""
+    )

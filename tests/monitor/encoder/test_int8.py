@@ -10,13 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.encoder.checkpoint import Shape
-from monitor.encoder.linear import PlainLinear, can_pack
+from monitor.encoder.linear import PlainLinear, can_pack, cpu_has
 from monitor.encoder.packing import pack
 from monitor.encoder.steps import PlainSteps
 from monitor.encoder.windows import WINDOW_TOKENS, Window
 from monitor.errors import MonitorError
 
 CPU = torch.device("cpu")
+AVX2 = pytest.mark.skipif(not cpu_has("avx2"), reason="needs AVX2")
 if not can_pack(CPU, "int8"):
     pytest.skip("needs an x86 CPU", allow_module_level=True)
 
@@ -92,13 +93,25 @@ def test_neighbouring_weights_can_be_kept_from_overflowing_sixteen_bits():
     assert 127 <= whole.view(-1, 2).sum(1).abs().max() <= 128
 
 
-def test_products_are_right_on_a_cpu_without_vnni():
+@pytest.mark.parametrize("features", [[], pytest.param(["avx2"], marks=AVX2)], ids=["oneDNN", "own kernel"])
+def test_products_are_right_on_a_cpu_without_vnni(features):
     test = f"{__file__}::{test_each_kind_of_product_matches_the_plain_one_despite_outliers.__name__}"
-    code = (
-        f"import pytest, torch; torch.cpu.get_capabilities = dict; raise SystemExit(pytest.main([{test!r}]))"
-    )
+    code = f"import pytest, torch; torch.cpu.get_capabilities = lambda: dict.fromkeys({features}, True)\n"
+    code += f"raise SystemExit(pytest.main([{test!r}]))"
     done = subprocess.run([sys.executable, "-c", code], env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
     assert done.returncode == 0
+
+
+@AVX2
+@given(st.integers(1, 9), st.sampled_from([16, 48]), st.sampled_from([64, 2560]))
+def test_the_avx2_product_is_exact(rows, columns, width):
+    from monitor.encoder.cpu.avx2 import multiply
+
+    torch.manual_seed(rows)
+    x = torch.randint(256, (rows, width), dtype=torch.uint8)
+    weight = torch.randint(-64, 65, (columns, width), dtype=torch.int8)
+    found = multiply(x, weight, torch.full([columns], 2.0), torch.arange(columns).float())
+    assert torch.equal(found.long(), x.long() @ weight.long().T * 2 + torch.arange(columns))
 
 
 def test_shapes_that_the_kernels_cannot_take_are_refused():
