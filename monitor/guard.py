@@ -10,7 +10,7 @@ from monitor.encoder.windows import Job, Window
 from monitor.errors import Blocked, RecordError
 from monitor.messages import Turn, well_formed
 from monitor.options import Options
-from monitor.records import MAX_BYTES, parse_record
+from monitor.records import MAX_BYTES, parse_record, too_large
 from monitor.text.sentences import sentences
 from monitor.verdict import Verdict
 
@@ -51,7 +51,7 @@ class _Gate:
         chunk = well_formed(chunk or "")
         self._bytes += len(chunk.encode())
         if self._bytes > MAX_BYTES:
-            raise Blocked(self._scorer.refuse(RecordError("too_large", "a record may have 1 MiB")))
+            raise Blocked(self._scorer.refuse(too_large()))
         self._held += chunk
         # The last sentence may still grow.
         ends = [end for _, end in sentences(self._held)][:-1]

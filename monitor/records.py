@@ -69,9 +69,13 @@ def parse_record(raw: RawRecord, fields: Mapping[str, str] | None = None) -> Rec
         raise
 
 
+def too_large() -> RecordError:
+    return RecordError("too_large", "a record may have 1 MiB")
+
+
 def _decode(raw: bytes | str) -> Any:
     if len(raw) > MAX_BYTES:
-        raise RecordError("too_large", "a record may have 1 MiB")
+        raise too_large()
     try:
         return json.loads(raw)
     except json.JSONDecodeError as error:
@@ -106,7 +110,7 @@ def _check_limits(data: Any) -> None:
                 below.extend(value)
             size += len(value.encode(errors="replace")) if isinstance(value, str) else 1
             if size + len(below) > MAX_BYTES:
-                raise RecordError("too_large", "a record may have 1 MiB")
+                raise too_large()
         if not below:
             return
         level = below
