@@ -494,3 +494,33 @@ tests:
       - expr: count(ALERTS{alertname="SaeMonitorWebhookFailing", alertstate="firing"})
         eval_time: 11m
         exp_samples: [{value: 1}]
+
+  - name: a guardrail refuses 2% of its checks, and then a third
+    interval: 1m
+    input_series:
+      - series: sae_monitor_http_requests_total{job="sae-monitor-guardrail", instance="g", endpoint="litellm", status="200"}
+        values: 0+200x20
+      - series: sae_monitor_http_requests_total{job="sae-monitor-guardrail", instance="g", endpoint="litellm", status="503"}
+        values: 0+4x10 140+100x9
+      - series: sae_monitor_http_requests_total{job="sae-monitor-guardrail", instance="g", endpoint="review", status="503"}
+        values: 0+100x20
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorChecksRefused", alertstate="firing"}[1d])
+        eval_time: 10m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorChecksRefused", alertstate="firing"})
+        eval_time: 11m
+        exp_samples: [{value: 1}]
+
+  - name: an outbox empties after a short outage, and fills in a long one
+    interval: 1m
+    input_series:
+      - series: sae_monitor_outbox_events{job="sae-monitor-guardrail", instance="g"}
+        values: 0+50x5 0x3 50+50x15
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorOutbox", alertstate="firing"}[1d])
+        eval_time: 19m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorOutbox", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{value: 1}]

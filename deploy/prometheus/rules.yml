@@ -268,3 +268,24 @@ groups:
           description: >-
             {{ $value | printf "%.0f" }} posts failed or were dropped in 30 minutes. The alerts topic has them all.
           runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorwebhookfailing'
+
+      - alert: SaeMonitorChecksRefused
+        expr: |
+          sum(increase(sae_monitor_http_requests_total{endpoint!~"review|other", status=~"5.."}[5m])) >= 10
+            > 0.05 * sum(increase(sae_monitor_http_requests_total{endpoint!~"review|other"}[5m]))
+        labels: {severity: critical, audience: operations}
+        annotations:
+          summary: The guardrail fails over 5% of its checks.
+          description: >-
+            {{ $value | printf "%.0f" }} checks got no verdict in 5 minutes.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorchecksrefused'
+
+      - alert: SaeMonitorOutbox
+        expr: sae_monitor_outbox_events > 0
+        for: 10m
+        labels: {severity: warning, audience: operations}
+        annotations:
+          summary: A guardrail's events are not reaching Kafka.
+          description: >-
+            {{ $labels.instance }} has {{ $value | printf "%.0f" }} events waiting on disk.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitoroutbox'
