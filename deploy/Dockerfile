@@ -27,9 +27,7 @@ FROM ${PYTHON_IMAGE} AS runtime
 RUN useradd --uid 10001 --user-group --home-dir /cache --no-create-home monitor \
     && install -d -o monitor -g monitor /cache /data
 # Models and compiled kernels go to /cache; the index and the review database to /data.
-# The caches of small blocks in glibc keep freed tensors from merging, which costs memory and page faults.
 ENV PATH=/opt/venv/bin:$PATH \
-    GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0 \
     HOME=/cache \
     HF_HOME=/cache/huggingface \
     HF_HUB_DISABLE_TELEMETRY=1 \
