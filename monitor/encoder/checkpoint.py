@@ -38,6 +38,14 @@ class LayerWeights(NamedTuple):
     down: Weights
 
 
+class _Found(dict[str, Tensor]):
+    def __init__(self, complaint: str) -> None:
+        self._complaint = complaint
+
+    def __missing__(self, name: str) -> Tensor:
+        raise MonitorError(self._complaint + name)
+
+
 class Checkpoint:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -96,8 +104,9 @@ class Checkpoint:
 
     def _read(self, prefix: str) -> dict[str, Tensor]:
         """Views of the mapped files. Keep only copies: mapped pages count as resident memory."""
-        found = {}
-        for path in self._folder.glob("model*.safetensors"):
+        found = _Found(f"the weights in {self._folder} lack {prefix}")
+        whole = self._folder / "model.safetensors"
+        for path in [whole] if whole.exists() else self._folder.glob("model-*-of-*.safetensors"):
             try:
                 file = safe_open(path, "pt")
             except SafetensorError as error:
@@ -106,8 +115,6 @@ class Checkpoint:
                 for name in file.keys():  # noqa: SIM118
                     if (short := name.removeprefix("model.")).startswith(prefix):
                         found[short.removeprefix(prefix)] = file.get_tensor(name)
-        if not found:
-            raise MonitorError(f"the weights in {self._folder} lack {prefix}*")
         return found
 
     def _rope(self, size: int) -> tuple[Tensor, float]:

@@ -66,6 +66,5 @@ def _read_bos(stream: Tensor, weights: LayerWeights, shape: Shape) -> tuple[Tens
     layer = Layer(weights, PlainSteps(shape, stream.device, PlainLinear))
     qkv = layer.before(stream)
     values = qkv.view(-1, shape.head_size)[-shape.shared_heads :]  # all that it attends to is itself
-    return layer.after(
-        stream, values.repeat_interleave(shape.heads // shape.shared_heads, 0).view(1, -1)
-    ), qkv
+    attended = values.repeat_interleave(shape.heads // shape.shared_heads, 0).view(1, -1)
+    return layer.after(stream, attended), qkv

@@ -61,6 +61,6 @@ def kernel(*kinds: Any) -> Callable[[Any], Callable[..., None]]:
 def _word(argument: Any, kind: Any) -> Any:
     if kind is int or kind is float:
         return argument
-    if argument.dtype != kind or not argument.is_contiguous():
-        raise TypeError(f"a kernel needs a contiguous tensor of {kind}")
+    if argument.dtype != kind or not (argument.is_cpu and argument.is_contiguous()):
+        raise TypeError(f"a kernel needs a contiguous tensor of {kind} on the CPU")
     return argument.data_ptr()

@@ -88,6 +88,7 @@ def test_shards_bare_models_and_older_configs_are_read(tmp_path):
     assert len(list(tmp_path.glob("*.safetensors"))) > 3
     edit_config(tmp_path, rope_parameters=None, rope_theta=300, rope_scaling=None, head_dim=None)
     assert error(tmp_path) < 1e-4
+    (tmp_path / "model.old.safetensors").write_text("not a shard")
     edit_config(tmp_path, rope_scaling={"type": "linear", "factor": 2.0})
     assert error(tmp_path) < 1e-4
 
