@@ -42,6 +42,11 @@ def theirs(peer: Stock, size: int, windows: Sequence[Window]) -> None:
     peer.pools([window.tokens for window in windows], size)
 
 
+def _warm_seconds(work: Callable[[], None]) -> float:
+    """A first run pays for each new shape, which matters only where it is short."""
+    return first if (first := seconds(work)) > 8 else seconds(work)
+
+
 def peers(monitor: Monitor, windows: list[Window], quick: bool) -> Iterator[tuple[str, str, Run]]:
     """Each gets its best batch size in its faster precision. The other is left out where it is hopeless."""
     profile, sizes = monitor.profile, _BATCHES[monitor.device.type]
@@ -50,15 +55,12 @@ def peers(monitor: Monitor, windows: list[Window], quick: bool) -> Iterator[tupl
             name: make(profile.manifest.reader, profile.sae_folder, monitor.device, getattr(torch, name))
             for name in ("float32", "bfloat16")
         }
-        probe = windows[: sizes[0]]
-        trial = {
-            name: median_ms(partial(theirs, peer, len(probe)), [probe] * 3) for name, peer in made.items()
-        }
+        probe = sorted(windows, key=lambda window: len(window.tokens))[: sizes[0]]
+        trial = {name: median_ms(partial(theirs, peer, sizes[0]), [probe] * 3) for name, peer in made.items()}
         for name, peer in made.items():
-            if trial[name] <= min(trial.values()) * (1.5 if quick else 6):
-                tried = sizes if trial[name] <= 1.5 * min(trial.values()) else sizes[1:2]
-                # Twice where there is a choice: the first run pays for each new shape.
-                times = {n: min(seconds(partial(theirs, peer, n, windows)) for _ in tried[:2]) for n in tried}
+            if (behind := trial[name] / min(trial.values())) <= (1.5 if quick else 6):
+                tried = sizes if behind <= 1.5 else sizes[1:2]
+                times = {n: _warm_seconds(partial(theirs, peer, n, windows)) for n in tried}
                 size = min(times, key=times.__getitem__)
                 yield peer.name, f"{name}, batches of {size}", partial(theirs, peer, size)
 
@@ -87,7 +89,7 @@ def measure(device: str = "auto", quick: bool = False) -> list[Figures]:
     # In turns, so that a busy spell of the machine hits all alike. Each keeps its best round.
     rounds = [
         [(seconds(partial(run, large)), median_ms(run, small)) for run, large, small in work.values()]
-        for _ in range(_ROUNDS)
+        for _ in range(_ROUNDS - quick)
     ]
     best = np.min(rounds, axis=0).tolist()
     return [Figures(*name, tokens / took, ms) for name, (took, ms) in zip(work, best, strict=True)]
@@ -115,7 +117,7 @@ def report(rows: list[Figures]) -> None:
 
 def plot(rows: list[Figures], path: str) -> None:
     rows = [row for row in rows if row.path in (OURS, Stock.name, Tuned.name)]
-    figure = Figure(figsize=(9, 2.8), layout="constrained")
+    figure = Figure(figsize=(10.5, 2.8), layout="constrained")
     names = [f"{row.path}, {row.setting.partition(',')[0]}" for row in rows]
     panels = {"tokens a second (more is better)": 2, "one short message, ms (less is better)": 3}
     for axes, (title, column) in zip(figure.subplots(1, 2, sharey=True), panels.items(), strict=True):
