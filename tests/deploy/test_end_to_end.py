@@ -11,7 +11,10 @@ from contextlib import ExitStack, suppress
 import httpx
 import pytest
 import yaml
+from fastapi.testclient import TestClient
 
+from streams.http.services import Guardrail
+from streams.settings import Settings
 from tests.deploy.files import ALERTMANAGER, DEPLOY, RULES, load, panels, rules
 from tests.support import free_port, require, wait_for
 from tests.tiny import TEXTS
@@ -131,8 +134,12 @@ def test_a_burst_pages_and_every_panel_has_data(exits, trial, tiny_monitor, tmp_
     apps = stack.get("label/app/values", **{"match[]": "sae_monitor_records_total"})
     assert {"loans", "news"} <= set(apps)
 
-    # promtool's cases make up their series; here the names must be ones that a worker really has.
+    # promtool's cases make up their series; here the names must be ones that the servers really have.
     used = {name for rule in rules() for name in re.findall(r"(?<![:\w])[a-z]+_\w+(?![:\w(])", rule["expr"])}
-    assert used - {"group_left"} <= set(stack.get("label/__name__/values"))
+    # Its chores are not started, so it connects to nothing.
+    guardrail = Guardrail(Settings(home=tmp_path, brokers="127.0.0.1:1"), lambda: tiny_monitor)
+    scraped = TestClient(guardrail.app, "http://localhost").get("/metrics").text
+    inline = set(re.findall(r"^\w+", scraped, re.MULTILINE))
+    assert used - {"group_left"} - set(stack.get("label/__name__/values")) <= inline
     (group,) = stack.get("rules")["groups"]
     assert {rule["health"] for rule in group["rules"]} == {"ok"}
