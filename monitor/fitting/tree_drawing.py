@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 from monitor.detectors.tree import Tree
 from monitor.profile.profile import IMPORTANCES_DRAWING, TREE_DRAWING
-from monitor.text.printing import printable
 
 _LEVELS = 4  # of questions; tree.json has the rest
 _BARS = 20
@@ -81,7 +80,8 @@ def _importances(tree: Tree, labels: Sequence[str]) -> Figure:
 
 
 def _name(feature: int, labels: Sequence[str]) -> str:
-    return f"{printable(labels[feature])[:60]} (#{feature})"
+    printable = "".join(letter if letter.isprintable() else " " for letter in labels[feature])
+    return f"{printable[:60]} (#{feature})"
 
 
 def _caption(tree: Tree) -> str:

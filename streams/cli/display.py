@@ -1,14 +1,20 @@
 """Verdicts as a table for people."""
 
+import re
+
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from monitor.records import Record
-from monitor.text.printing import printable
 from monitor.verdict import Part, Verdict
 
 _SHOWN = 240  # characters around a flagged sentence, or of a text with none
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # these could rewrite the screen
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(" ", text)
 
 
 def verdict_table(header: bool = True) -> Table:

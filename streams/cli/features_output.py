@@ -7,8 +7,8 @@ from monitor.interpret.clusters import Clusters
 from monitor.interpret.judging import Judgement, Prediction
 from monitor.interpret.labelling import FEWEST_CONTEXTS, Relabelled
 from monitor.interpret.search import Match
-from monitor.text.printing import printable
 from streams.cli.common import out
+from streams.cli.display import printable
 from streams.cli.results import print_table
 
 _ROWS = 25

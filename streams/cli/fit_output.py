@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from rich.table import Table
 
-from monitor.text.printing import printable
 from streams.cli.common import err, out
+from streams.cli.display import printable
 
 if TYPE_CHECKING:
     from monitor.detectors.tree import Tree

@@ -24,7 +24,7 @@ def index(
 ) -> None:
     """Index the documents that RAG triggers cite. Run it again when they change."""
     from monitor.grounding.indexing import update_index
-    from monitor.text.printing import printable
+    from streams.cli.display import printable
 
     settings = settings_from(config)
     with progress_bars() as bars:
@@ -64,7 +64,7 @@ def retrieve(
     """Show the passages that a trigger would carry for a question."""
     from monitor.grounding.retriever import Retriever
     from monitor.messages import well_formed
-    from monitor.text.printing import printable
+    from streams.cli.display import printable
 
     if not query.strip():
         raise typer.BadParameter("the question is empty")

@@ -9,8 +9,8 @@ from monitor.interpret.patching import Patching
 from monitor.interpret.ratings import Ratings
 from monitor.interpret.steering import Steered
 from monitor.interpret.tokens import visible
-from monitor.text.printing import printable
 from streams.cli.common import out
+from streams.cli.display import printable
 from streams.cli.results import print_table
 
 _HEADS = 5

@@ -59,7 +59,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence["str | Text"]], t
     from rich.table import Table
     from rich.text import Text
 
-    from monitor.text.printing import printable
+    from streams.cli.display import printable
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in header:
