@@ -81,10 +81,10 @@ def test_a_token_is_not_touched_by_later_ones_or_by_other_windows():
 
 @pytest.mark.parametrize("fault", [torch.nan, torch.inf])
 def test_a_fault_is_not_rounded_away(fault):
-    (fast, _), x, weights = both(), torch.ones(3, 128), (torch.ones(8, 128), None)
+    (fast, _), x, weights = both(), torch.ones(3, 128), (torch.ones(16, 128), None)
     x[1, 5] = fault
     for found in (fast.product(weights)(x), fast.normed_product(weights, torch.ones(128))(x)):
-        assert fast.add(torch.zeros(3, 8), found).isfinite().all(1).tolist() == [True, False, True]
+        assert fast.add(torch.zeros(3, 16), found).isfinite().all(1).tolist() == [True, False, True]
 
 
 def test_neighbouring_weights_can_be_kept_from_overflowing_sixteen_bits():
