@@ -19,7 +19,8 @@ def outcome(task: str, verdict: Verdict) -> Any:
 
 
 def gate(device: str, precisions: list[str]) -> bool:
-    sets = {task: getattr(validation_datasets(), task) for task in ("bias", "topic", "sentiment")}
+    validation = validation_datasets()
+    sets = {task: getattr(validation, task) for task in ("bias", "topic", "sentiment")}
 
     def run(**settings: Any) -> tuple[dict[str, list[Any]], float]:
         monitor = Monitor.load(options=Options(device=device, **settings))
@@ -35,7 +36,9 @@ def gate(device: str, precisions: list[str]) -> bool:
             task: sum(a != b for a, b in zip(outcomes[task], expected[task], strict=True)) for task in sets
         }
         share = sum(changed.values()) / sum(map(len, sets.values()))
-        passed &= (good := share < MOST_CHANGED and abs(auroc - reference) < MOST_AUROC)
+        # The other sets must not dilute changed flags.
+        worst = max(share, changed["bias"] / len(sets["bias"]))
+        passed &= (good := worst < MOST_CHANGED and abs(auroc - reference) < MOST_AUROC)
         counts = ", ".join(f"{task} {changed[task]} of {len(sets[task])}" for task in sets)
         result = "passes" if good else "FAILS"
         print(f"{precision:10}AUROC {auroc:.4f}; {share:.2%} changed ({counts}): {result}")
