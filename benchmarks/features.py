@@ -25,9 +25,8 @@ from monitor import Monitor, Options
 from monitor.fitting.datasets import DATA, shipped
 from monitor.fitting.examples import benign, headline
 from tests.kafka_broker import Broker
-from tests.kafka_broker.trial import Trial
+from tests.kafka_broker.trial import COMMAND, Trial
 
-COMMAND = [sys.executable, "-m", "streams"]
 SECONDS, ROUNDS = 4, 3  # the least that one timing lasts, and how many give each median
 
 

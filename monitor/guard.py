@@ -73,8 +73,9 @@ class _Gate:
         recent = Job(job.record, job.windows[fresh:], job.places[fresh:])
         answer = self._scorer.judge(recent, self._results[fresh:]).parts[-1]
         if answer.bias.flagged or (answer.gaps and self._scorer.options.on_gap == "block"):
-            assert self.verdict is not None
-            raise Blocked(self.verdict)
+            verdict = self.verdict
+            assert verdict is not None
+            raise Blocked(verdict)
         return sentence
 
 

@@ -29,10 +29,8 @@ def tally(encoding: Encoding, counted: Tensor) -> Tensor:
     counted = counted & encoding.keep
     fired = torch.bincount(feature[counted[token]], minlength=encoding.sae.size)
     sampled = torch.arange(0, len(counted), _SAMPLED, device=counted.device)
-    sample, rebuilt = (
-        encoding.residual[sampled],
-        encoding.sae.decode(encoding.features.of(sampled), len(sampled)),
-    )
+    sample = encoding.residual[::_SAMPLED]
+    rebuilt = encoding.sae.decode(encoding.features.of(sampled), len(sample))
     squares = torch.stack([(sample - rebuilt).square().sum(1), sample.square().sum(1)]) * counted[::_SAMPLED]
     return torch.cat([fired, counted.sum()[None], squares.sum(1)]).double()
 

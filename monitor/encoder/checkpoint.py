@@ -9,6 +9,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from monitor.encoder.source import weight_files
 from monitor.encoder.windows import WINDOW_TOKENS
 from monitor.errors import MonitorError
 
@@ -105,8 +106,7 @@ class Checkpoint:
     def _read(self, prefix: str) -> dict[str, Tensor]:
         """Views of the mapped files. Keep only copies: mapped pages count as resident memory."""
         found = _Found(f"the weights in {self._folder} lack {prefix}")
-        whole = self._folder / "model.safetensors"
-        for path in [whole] if whole.exists() else self._folder.glob("model-*-of-*.safetensors"):
+        for path in weight_files(self._folder):
             try:
                 file = safe_open(path, "pt")
             except SafetensorError as error:

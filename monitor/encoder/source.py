@@ -33,9 +33,14 @@ def load_tokenizer(folder: Path) -> Tokenizer:
     return tokenizer
 
 
+def weight_files(folder: Path) -> list[Path]:
+    whole = folder / "model.safetensors"
+    return [whole] if whole.exists() else list(folder.glob("model-*-of-*.safetensors"))
+
+
 def _complete(folder: Path) -> bool:
-    shards = [shard.name for shard in folder.glob("model-*-of-*.safetensors")]
-    weights = (folder / "model.safetensors").exists() or any(f"-of-{len(shards):05}" in n for n in shards)
+    names = [path.name for path in weight_files(folder)]
+    weights = "model.safetensors" in names or any(f"-of-{len(names):05}" in name for name in names)
     return weights and all((folder / name).exists() for name in ("config.json", "tokenizer.json"))
 
 

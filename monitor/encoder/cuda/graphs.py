@@ -30,7 +30,7 @@ class GraphedReader:
     def residual(self, windows: Sequence[Window]) -> Tensor:
         tokens, spare = sum(len(window.tokens) - 1 for window in windows), WINDOWS - len(windows)
         size = next((size for size in SIZES if 0 <= size - tokens <= spare * (WINDOW_TOKENS - 1)), None)
-        if size is None or spare < 0:
+        if size is None:
             return self._forward(pack(windows, self._device))
         inputs, replay = self._graphs[size]
         filled = pack([*windows, *_fillers(size - tokens, spare)], torch.device("cpu"))
