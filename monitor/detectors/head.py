@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout, gelu
 
 from monitor.encoder.encoder import Encoding
+from monitor.encoder.packing import Layout
 from monitor.schema.options import Section
 
 POOLS = 8
@@ -52,26 +53,41 @@ class Head(nn.Module):
             masks = dropout(x.new_ones(len(layout.passage), x.shape[1]), self.dropout)
             x = x * masks[layout.window_start[layout.segment]]
         hidden = gelu(self.project(x).float()).view(len(x), members, -1)
-        weights = (torch.tanh(self.attend(hidden) / _SHARPEST) * _SHARPEST).exp() * encoding.keep[
-            :, None, None
-        ]
+        weights = attention_weights(self.attend(hidden)) * encoding.keep[:, None, None]
         values = hidden.view(len(x), members, POOLS, -1) * weights[..., None]
-        terms = torch.cat([values, weights[..., None]], dim=-1)
-        own = terms.new_zeros(len(layout.passage), *terms.shape[1:]).index_add_(0, layout.segment, terms)
-        # Differences of one running sum give every range; float64 keeps other windows from showing through.
-        before = own.double().cumsum(0) - own
-        turn = before[layout.turn_start]
-        sums = torch.stack(
-            [own, (before - turn).float(), (turn - before[layout.window_start]).float()], dim=2
-        )
-        pooled = (sums[..., :-1] / (sums[..., -1:] + 1e-2)).flatten(2)
+        sums = range_sums(torch.cat([values, weights[..., None]], dim=-1), layout).transpose(1, 2)
+        pooled = weighted_mean(sums[..., :-1], sums[..., -1:]).flatten(2)
         mixed = gelu(self.mix(dropout(pooled, self.dropout, self.training)))
         logits: Tensor = self.out(mixed)
         return logits
 
 
+def attention_weights(logits: Tensor) -> Tensor:
+    """Turn attention logits into positive weights, which are not yet normalised."""
+    return (torch.tanh(logits / _SHARPEST) * _SHARPEST).exp()
+
+
+def range_sums(terms: Tensor, layout: Layout) -> Tensor:
+    """Sum [tokens, ...] into [segments, 3, ...]: the segment, its turn's earlier text and the prompt."""
+    own = terms.new_zeros(len(layout.passage), *terms.shape[1:]).index_add_(0, layout.segment, terms)
+    # Differences of one running sum give every range; float64 keeps other windows from showing through.
+    before = own.double().cumsum(0) - own
+    turn = before[layout.turn_start]
+    return torch.stack([own, (before - turn).float(), (turn - before[layout.window_start]).float()], dim=1)
+
+
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    """Divide a pool's summed values by its summed weights. An empty pool gives zero."""
+    return values / (weights + 1e-2)
+
+
+def by_member(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Apply each member's linear layer, from [rows, members, inputs] to [rows, members, outputs]."""
+    return torch.baddbmm(bias, x.transpose(0, 1), weight).transpose(0, 1).float()
+
+
 class _Members(nn.Module):
-    """One linear layer for each member: [rows, members, inputs] to [rows, members, outputs]."""
+    """Holds one linear layer for each member."""
 
     def __init__(self, members: int, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -79,4 +95,4 @@ class _Members(nn.Module):
         self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.baddbmm(self.bias, x.transpose(0, 1), self.weight).transpose(0, 1).float()
+        return by_member(x, self.weight, self.bias)

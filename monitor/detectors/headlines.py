@@ -42,7 +42,7 @@ def vector_of(passages: Sequence[Peaks], size: int) -> NDArray[np.float64]:
 
 class HeadlineView:
     def __init__(self, heads: Heads, labels: Sequence[str], tree: Tree | None) -> None:
-        self.probe = Probe(SENTIMENT, heads.get(SENTIMENT), headlines_only=True)
+        self.probe = Probe(SENTIMENT, heads.get(SENTIMENT))
         self._labels, self._tree = labels, tree
 
     def read(self, result: PassResult, wanted: Sequence[bool]) -> list[HeadlineReading | None]:

@@ -17,14 +17,13 @@ class Probe(NamedTuple):
     name: str
     head: Head | None = None
     features: Sequence[int] | None = None
-    headlines_only: bool = False  # the head need not run in a pass without a headline
 
 
 @dataclass
 class Probes:
     """Every probe of a profile, with its columns in a pass's result."""
 
-    heads: list[Probe] = field(default_factory=list)
+    heads: list[Head] = field(default_factory=list)
     feature_sets: list[Sequence[int]] = field(default_factory=list)
     head_columns: dict[str, slice] = field(default_factory=dict)
     set_columns: dict[str | None, int] = field(default_factory=lambda: {None: 0})  # None: all features
@@ -34,7 +33,7 @@ class Probes:
         merged, width = cls(), 0
         for probe in probes:
             if probe.head is not None:
-                merged.heads.append(probe)
+                merged.heads.append(probe.head)
                 merged.head_columns[probe.name] = slice(width, width := width + probe.head.shape.outputs)
             if probe.features is not None:
                 merged.feature_sets.append(probe.features)

@@ -6,6 +6,7 @@ from typing import Protocol
 import torch
 
 from monitor.detectors.probes import PassResult, Probes
+from monitor.detectors.stacked import StackedHeads
 from monitor.encoder.encoder import Encoder
 from monitor.encoder.windows import Window
 
@@ -15,11 +16,13 @@ class Backend(Protocol):
 
 
 class PlainBackend:
-    """Runs the encoder, and then each probe in plain PyTorch, with one copy of their results to the host."""
+    """Runs the encoder, and then all probes in plain PyTorch, with one copy of their results to the host."""
 
     def __init__(self, encoder: Encoder, probes: Probes) -> None:
         self._encoder, self._probes = encoder, probes
-        self._heads = [(p.head.to(encoder.device), p.headlines_only) for p in probes.heads if p.head]
+        for head in probes.heads:
+            head.to(encoder.device)  # evidence differentiates each head by itself
+        self._heads = StackedHeads(probes.heads, encoder.device) if probes.heads else None
         member = torch.zeros(encoder.sae.size, 1 + len(probes.feature_sets))
         for column, features in enumerate([range(encoder.sae.size), *probes.feature_sets]):
             member[list(features), column] = 1
@@ -28,14 +31,8 @@ class PlainBackend:
     def run(self, windows: Sequence[Window]) -> PassResult:
         encoding = self._encoder.encode(windows)
         layout, (token, feature, value) = encoding.layout, encoding.features
-        segments, any_headline = len(layout.passage), any(window.headline for window in windows)
-        logits = [
-            value.new_zeros(segments, head.shape.outputs)
-            if headlines_only and not any_headline
-            else head.logits(encoding)
-            for head, headlines_only in self._heads
-        ]
-        activation = value.new_zeros(segments, self._member.shape[1])
+        logits = [self._heads.logits(encoding)] if self._heads else []
+        activation = value.new_zeros(len(layout.passage), self._member.shape[1])
         activation.index_add_(0, layout.segment[token], self._member[feature] * value[:, None])
         by_segment = torch.cat([*logits, activation], dim=1)
         active = encoding.peaks.sign() @ self._member
