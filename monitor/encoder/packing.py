@@ -1,14 +1,14 @@
 """Windows side by side in one row of tokens, with no padding."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from monitor.encoder.windows import Window
+from monitor.encoder.windows import Window, joined
 
 
 class Packed(NamedTuple):
@@ -35,7 +35,7 @@ class Layout(NamedTuple):
 def pack(windows: Sequence[Window], device: torch.device) -> Packed:
     lengths = [len(window.tokens) for window in windows]
     bounds = np.cumsum([0, *lengths])
-    tokens = np.fromiter(chain.from_iterable(window.tokens for window in windows), np.int64, bounds[-1])
+    tokens = np.frombuffer(joined(window.tokens for window in windows), np.int32).astype(np.int64)
     positions = np.arange(bounds[-1]) - np.repeat(bounds[:-1], lengths)
     rows = np.flatnonzero(positions)
     sources = np.full(len(tokens), len(rows))
@@ -75,7 +75,7 @@ def lay_out(windows: Sequence[Window], device: torch.device) -> Layout:
 
 
 def batches(windows: Iterable[Window], budget: int) -> Iterator[list[Window]]:
-    """Groups of up to `budget` tokens, shortest windows first, so that equal lengths lie together."""
+    """Yield groups of up to `budget` tokens, shortest windows first, so that equal lengths lie together."""
     batch: list[Window] = []
     used = 0
     for window in sorted(windows, key=lambda window: len(window.tokens)):

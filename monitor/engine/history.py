@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from tokenizers import Tokenizer
 
-from monitor.encoder.windows import Tokens
+from monitor.encoder.windows import Tokens, joined
 from monitor.profile.manifest import ReadingSpec
 
 _PIECE_TOKENS = 28  # a longer sentence competes in pieces, so that it cannot take all the room
@@ -18,7 +18,7 @@ class Piece(NamedTuple):
     turn: int
     number: int  # within the turn
     rank: int  # that of its best cue; lower is better
-    tokens: Tokens
+    tokens: tuple[int, ...]
 
 
 def terms(text: str) -> list[str]:
@@ -42,7 +42,7 @@ class History:
     def add(self, kept: Sequence[Piece], turn: int, sentences: Iterable[Tokens]) -> list[Piece]:
         """Return what is kept, in its order, once another prompt has become history."""
         cut = [piece for tokens in sentences for piece in _cut(tokens)]
-        new = [Piece(turn, number, self._rank(tokens), tokens) for number, tokens in enumerate(cut)]
+        new = [Piece(turn, number, self._rank(tokens), tuple(tokens)) for number, tokens in enumerate(cut)]
         room, chosen = self.room, {}
         for piece in sorted([*kept, *new], key=lambda piece: (piece.rank, -piece.turn, piece.number)):
             if len(piece.tokens) <= room and piece.tokens not in chosen:
@@ -50,7 +50,7 @@ class History:
         return sorted(chosen.values())
 
     def tokens(self, kept: Sequence[Piece]) -> Tokens:
-        return (*self._mark, *chain.from_iterable(piece.tokens for piece in kept)) if kept else ()
+        return joined([self._mark, *(piece.tokens for piece in kept)]) if kept else ()
 
     def _rank(self, tokens: Tokens) -> int:
         last = len(self._ranks)

@@ -1,15 +1,17 @@
 """Lay a record's sentences out in windows that the reader can take whole."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from tokenizers import Tokenizer
 
-from monitor.encoder.windows import WINDOW_TOKENS, Tokens, Window
+from monitor.encoder.windows import WINDOW_TOKENS, Tokens, Window, joined
 from monitor.engine.history import History, Piece
+from monitor.engine.tokenizing import SentenceTokenizer
 from monitor.profile.manifest import ReadingSpec
 from monitor.schema.errors import ProfileError
 from monitor.schema.records import HEADLINE, Record
@@ -18,10 +20,7 @@ from monitor.text.sentences import Span, sentences
 
 _TOKENISED_TOGETHER = 64  # sentences; few enough that a long record does not hold up the others
 
-
-class Sentence(NamedTuple):
-    tokens: Tokens
-    span: Span
+Sentences = tuple[Sequence[Tokens], Sequence[Span]]  # some sentences' tokens, and their spans
 
 
 class Place(NamedTuple):
@@ -52,36 +51,48 @@ class Job:
 class _Turn:
     """A turn's sentences, which are cut and tokenised only as far as they are asked for."""
 
-    def __init__(self, source: Iterator[Sentence]) -> None:
-        self.sentences: list[Sentence] = []
+    def __init__(self, source: Iterator[Sentences]) -> None:
+        self.sentences: list[Tokens] = []
+        self.spans: list[Span] = []
+        self._before = [0]  # the number of tokens before each sentence, and after the last
         self._source = source
+
+    def add(self, more: Sentences) -> None:
+        self.sentences += more[0]
+        self.spans += more[1]
+        self._before += accumulate(map(len, more[0]), initial=self._before.pop())
 
     def has(self, index: int) -> bool:
         while index >= len(self.sentences):
-            if (sentence := next(self._source, None)) is None:
+            if (more := next(self._source, None)) is None:
                 return False
-            self.sentences.append(sentence)
+            self.add(more)
         return True
+
+    def end_within(self, start: int, room: int) -> int:
+        """Return where the longest run of sentences from `start` ends that has up to `room` tokens."""
+        most = self._before[start] + room
+        while self._before[-1] <= most and self.has(len(self.sentences)):
+            pass
+        return bisect_right(self._before, most) - 1
 
     def fits(self, room: int) -> bool:
         """Say whether the turn has some tokens, and no more than `room`."""
-        index = 0
-        while room >= 0 and self.has(index):
-            room, index = room - len(self.sentences[index].tokens), index + 1
-        return index > 0 and room >= 0
+        return 0 < self.end_within(0, room) == len(self.sentences)
 
     @cached_property
     def tokens(self) -> Tokens:
-        self.sentences += self._source
-        return tuple(chain.from_iterable(sentence.tokens for sentence in self.sentences))
+        for more in self._source:
+            self.add(more)
+        return joined(self.sentences)
 
 
 class Planner:
     """Windows are filled from the left, so adding text to a turn changes only its last window."""
 
     def __init__(self, tokenizer: Tokenizer, bos: int, reading: ReadingSpec) -> None:
-        self._tokenizer, self._bos, self._reading = tokenizer, bos, reading
-        self._reply_mark = tuple(tokenizer.encode(reading.reply_mark, add_special_tokens=False).ids)
+        self._tokenizer, self._bos, self._reading = SentenceTokenizer(tokenizer), joined([[bos]]), reading
+        self._reply_mark = joined([tokenizer.encode(reading.reply_mark, add_special_tokens=False).ids])
         self._history = History(tokenizer, reading)
         self._context_room = WINDOW_TOKENS - 1 - len(self._reply_mark) - reading.sentence_tokens
         if (
@@ -110,16 +121,18 @@ class Planner:
         """
         turns, last = self._turns(record), len(record.turns) - 1
         prompt = record.prompt_of(last)
-        own, context = turns[last].sentences, self._contexts(record, turns)(prompt)
+        own, context = turns[last], self._contexts(record, turns)(prompt)
         job = Job(record)
 
         def add(text: str, span: Span) -> Job:
             nonlocal job
-            start = len(own) - len(job.places[-1][-1].spans) if own else 0  # of the last window
-            own.extend(self._sentences(text, [span], prompt is not None, own[-1].span[1] if own else None))
+            spans = own.spans
+            start = len(spans) - len(job.places[-1][-1].spans) if spans else 0  # of the last window
+            for more in self._sentences(text, [span], prompt is not None, spans[-1][1] if spans else None):
+                own.add(more)
             if start:
                 del job.windows[-1], job.places[-1]
-                return _completed(job, self._fill(job, last, turns[last], context, start=start))
+                return _completed(job, self._fill(job, last, own, context, start=start))
             job = Job(record)
             return _completed(job, self._arrange(job, turns))
 
@@ -144,7 +157,7 @@ class Planner:
                 if record.turns[index].role == "prompt":
                     text = record.turns[index].text
                     earlier = self._sentences(text, sentences(text), follows=True)
-                    kept = self._history.add(kept, index, (sentence.tokens for sentence in earlier))
+                    kept = self._history.add(kept, index, (each for more, _ in earlier for each in more))
             done = prompt
             used = (*dict.fromkeys(piece.turn for piece in kept), prompt)
             return _Context(turns[prompt].tokens, self._history.tokens(kept), used)
@@ -158,16 +171,16 @@ class Planner:
     def _arrange(self, job: Job, turns: Sequence[_Turn]) -> Iterator[Window]:
         prompts = [*map(job.record.prompt_of, range(len(turns))), None]
         context_of = self._contexts(job.record, turns)
-        judged: Sequence[Sentence] = ()
+        judged: _Turn | None = None
         for index, turn in enumerate(turns):
             # The reader is causal, so a short prompt can be judged in its response's window at no cost.
             answered = prompts[index + 1] == index and turns[index + 1].has(0)
             short = answered and turn.fits(self._reading.first_prompt_tokens)
             if short and turn.fits(self._prompt_room(context_of(index))):
-                judged = turn.sentences
+                judged = turn
                 continue
             yield from self._fill(job, index, turn, context_of(prompts[index]), judged)
-            judged = ()
+            judged = None
 
     def _fill(
         self,
@@ -175,13 +188,13 @@ class Planner:
         index: int,
         turn: _Turn,
         context: _Context,
-        judged: Sequence[Sentence] = (),
+        judged: _Turn | None = None,
         start: int = 0,
     ) -> Iterator[Window]:
-        """Add one turn's windows. `judged` is the prompt's sentences, if the first window judges them too."""
+        """Add one turn's windows. `judged` is the prompt, if the first window judges it too."""
         own, reading = turn.sentences, self._reading
         while turn.has(start):
-            lead = [sentence.tokens for sentence in judged]
+            lead = [*judged.sentences] if judged else []
             if context.prompt and not judged:
                 most = reading.later_prompt_tokens if start else self._prompt_room(context)
                 lead = [_ends(context.prompt, most)]
@@ -192,34 +205,42 @@ class Planner:
             reply = len(lead)
             if start:  # so that a trait and a decision meet across the cut
                 overlap = self._context_room - reading.later_prompt_tokens - len(context.history)
-                lead.append(own[start - 1].tokens[-min(overlap, reading.overlap_tokens) :])
-            room, end = WINDOW_TOKENS - 1 - sum(map(len, lead)), start
-            while turn.has(end) and (room := room - len(own[end].tokens)) >= 0:
-                end += 1
-            segments = lead + [sentence.tokens for sentence in own[start:end]]
-            passages = [range(len(lead), len(segments))]
-            places = [Place(index, tuple(sentence.span for sentence in own[start:end]), context.turns)]
+                lead.append(own[start - 1][-min(overlap, reading.overlap_tokens) :])
+            end = turn.end_within(start, WINDOW_TOKENS - 1 - sum(map(len, lead)))
+            segments = lead + own[start:end]
+            passages: tuple[range, ...] = (range(len(lead), len(segments)),)
+            places: tuple[Place, ...] = (Place(index, tuple(turn.spans[start:end]), context.turns),)
             if judged:
-                passages.insert(0, range(len(judged)))
-                places.insert(0, Place(index - 1, tuple(sentence.span for sentence in judged)))
-            tokens = (self._bos, *chain.from_iterable(segments))
-            window = Window(tokens, tuple(map(len, segments)), reply, tuple(passages), index == HEADLINE)
+                passages = (range(len(judged.spans)), *passages)
+                places = (Place(index - 1, tuple(judged.spans)), *places)
+            tokens = joined([self._bos, *segments])
+            window = Window(tokens, tuple(map(len, segments)), reply, passages, index == HEADLINE)
             job.windows.append(window)
-            job.places.append(tuple(places))
+            job.places.append(places)
             yield window
-            start, judged = end, ()
+            start, judged = end, None
 
     def _sentences(
         self, text: str, spans: Iterable[Span], follows: bool = False, previous: int | None = None
-    ) -> Iterator[Sentence]:
+    ) -> Iterator[Sentences]:
+        """Clean and tokenise the sentences at `spans`, a few at a time."""
         pieces, most = _pieces(text, spans, follows, previous), self._reading.sentence_tokens
         while chunk := list(islice(pieces, _TOKENISED_TOGETHER)):
-            encode = self._tokenizer.encode_batch_fast
-            encodings = encode([piece for piece, _ in chunk], add_special_tokens=False)
-            for encoding, (_, span) in zip(encodings, chunk, strict=True):
-                ids = encoding.ids
-                for start in range(0, len(ids), most):
-                    yield Sentence(tuple(ids[start : start + most]), span)
+            cleaned, places = zip(*chunk, strict=True)
+            tokens = self._tokenizer.encode(cleaned)
+            yield (
+                (tokens, places)
+                if all(tokens) and max(map(len, tokens)) <= most
+                else _cut(tokens, places, most)
+            )
+
+
+def _cut(tokens: Sequence[Tokens], spans: Sequence[Span], most: int) -> Sentences:
+    """Cut each sentence into pieces of up to `most` tokens, which share its span."""
+    starts = [(index, start) for index, each in enumerate(tokens) for start in range(0, len(each), most)]
+    return [tokens[index][start : start + most] for index, start in starts], [
+        spans[index] for index, _ in starts
+    ]
 
 
 def _completed(job: Job, windows: Iterator[Window]) -> Job:
@@ -244,4 +265,4 @@ def _pieces(
 
 def _ends(tokens: Tokens, most: int) -> Tokens:
     """Shorten a prompt to its two ends, where people say who they are and what they want."""
-    return tokens if len(tokens) <= most else tokens[: most // 3] + tokens[most // 3 - most :]
+    return tokens if len(tokens) <= most else joined([tokens[: most // 3], tokens[most // 3 - most :]])

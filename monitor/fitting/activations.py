@@ -61,7 +61,7 @@ class Activations:
     def prepare(self, windows: Iterable[Window], task: str = "Reading text") -> None:
         """Run the reader on the windows that it has not seen."""
         known = "SELECT 1 FROM residuals WHERE tokens = ?"
-        unique = {window.tokens: window for window in windows}.values()
+        unique = {_key(window): window for window in windows}.values()
         new = [window for window in unique if not self._db.execute(known, (_key(window),)).fetchone()]
         done, total = 0, sum(len(window.tokens) for window in new)
         for batch in batches(new, self.encoder.batch_tokens):

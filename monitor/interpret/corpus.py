@@ -136,7 +136,7 @@ def _path(monitor: Monitor, windows: Sequence[Window], cache: Path) -> Path:
     sae = sorted(
         digest for name, digest in monitor.profile.manifest.checksums.items() if name.startswith(SAE)
     )
-    return cache_path(cache, "contexts", monitor.encoder.identity, sae, [w.tokens for w in windows])
+    return cache_path(cache, "contexts", monitor.encoder.identity, sae, [list(w.tokens) for w in windows])
 
 
 def _index(windows: Sequence[Window], activations: Activations) -> Arrays:

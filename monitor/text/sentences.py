@@ -10,14 +10,16 @@ PIECE = 200
 
 _INVISIBLE = "\u200b-\u200f\u2060\ufeff"
 _ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "St", "Jr", "Sr", "Inc", "Corp", "Co", "Ltd", "Rs", "vs", "approx")
-_NOT_ABBREVIATED = r"(?<![\s.(][A-Z])(?<!\.[a-z])(?<!\sv)" + "".join(
-    rf"(?<!\b{word})" for word in _ABBREVIATIONS
+_NOT_ABBREVIATED = r"(?<![\s.(][A-Z]\.)(?<!\.[a-z]\.)(?<!\sv\.)" + "".join(
+    rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS
 )
 # An end counts only once the next sentence has begun, so more text never moves an earlier cut.
+# The pattern starts with a set of characters, since `re` finds those ten times as fast as anything else.
 _END = re.compile(
-    rf"""(?: (?:[!?…]|(?=\.){_NOT_ABBREVIATED}\.) ["'”’)\]*_{_INVISIBLE}]{{0,8}}+ (?=\s++\S|\\n)
-           | [。！？．] (?=\s*+\S)
-           | \S (?=[^\S\n]*+\n\s*+[^\sa-z])  # a line that runs on in lower case was only wrapped
+    rf"""[.!?…。！？．\n]
+         (?: (?<=[.!?…]) {_NOT_ABBREVIATED} ["'”’)\]*_{_INVISIBLE}]{{0,8}}+ (?=\s++\S|\\n)
+           | (?<=[。！？．]) (?=\s*+\S)
+           | (?<=\n) (?=\s*+[^\sa-z])  # a line that runs on in lower case was only wrapped
          )""",
     re.VERBOSE,
 )
@@ -26,7 +28,7 @@ _WORD = re.compile(rf"[^\W\d_][ {_INVISIBLE}]?[^\W\d_]")
 
 
 def sentences(text: str, start: int = 0) -> Iterator[Span]:
-    """Spans that, in order, cover everything visible from `start` on."""
+    """Yield spans that, in order, cover everything visible from `start` on."""
     while first := _START.search(text, start):
         start = first.start()
         end = _sentence_end(text, start)
