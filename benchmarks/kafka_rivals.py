@@ -47,7 +47,7 @@ def free() -> Any:
     results, engine = dict.fromkeys(job.windows, ()), monitor.engine
     engine.planner.windows = lambda _: iter(job.windows)
     engine.runner.run = lambda *_: results
-    engine.judge.verdict = lambda job, _: verdict.model_copy(update={"id": job.record.id})
+    engine.judge.draft = lambda job, _: verdict.model_copy(update={"id": job.record.id})
     return monitor
 
 

@@ -1,8 +1,7 @@
 """What a kind of detector implements. It scores sentences, and the policy decides what follows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -25,20 +24,21 @@ class Signal(NamedTuple):
     scores: Sequence[float]  # from 0 to 1
     levels: Sequence[float]  # what is compared with the threshold: the score, unless another figure decides
     categories: Sequence[str | None]
-    evidence: Mapping[int, Evidence] = MappingProxyType({})  # for those that can lead a finding
 
     @classmethod
-    def of(cls, scores: NDArray[np.float64], categories: Sequence[str | None] | None = None) -> "Signal":
+    def of(cls, scores: Iterable[float], categories: Sequence[str | None] | None = None) -> "Signal":
         """Make the signal of a detector whose scores decide."""
-        return cls(scores.tolist(), scores.round(DECIMALS).tolist(), categories or [None] * len(scores))
+        listed = list(map(float, scores))
+        levels = [each and round(each, DECIMALS) for each in listed]
+        return cls(listed, levels, categories or [None] * len(listed))
 
     def rank(self, sentence: int) -> tuple[float, float]:
         return self.levels[sentence], self.scores[sentence]
 
     @property
-    def worst(self) -> int:
-        """Return the sentence that comes nearest to the threshold, or goes furthest past it."""
-        return max(range(len(self.scores)), key=self.rank)
+    def highest(self) -> tuple[float, float]:
+        """Return the rank of the sentence that comes nearest to the threshold, or goes furthest past it."""
+        return max(zip(self.levels, self.scores, strict=True))
 
 
 class Detector:
@@ -60,8 +60,16 @@ class ModelDetector(Detector, ABC):
         """Say what each pass must measure."""
 
     @abstractmethod
-    def score_pass(self, result: PassResult) -> Signal:
-        """Score every segment of a pass."""
+    def score_pass(self, result: PassResult) -> NDArray[np.float64]:
+        """Score every segment of a pass, from 0 to 1."""
+
+    def levels(self, result: PassResult, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return what is compared with the threshold, for every segment."""
+        return scores.round(DECIMALS)
+
+    def categories(self, result: PassResult, segments: slice) -> Sequence[str | None]:
+        """Name the category of each of a passage's segments. It is asked only if a threshold is reached."""
+        return [None] * (segments.stop - segments.start)
 
     @abstractmethod
     def score_isolated(self, isolated: Encoding) -> Tensor:

@@ -1,27 +1,21 @@
-"""The verdict's `bias` view, and the settings under `bias`. Only this module knows that detector by name."""
+"""The bias detector's spec, the paper's ratio, and the settings under `bias`."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from monitor.detectors import evidence
-from monitor.detectors.base import DECIMALS, Detector, Signal
+from monitor.detectors.base import Detector
 from monitor.detectors.evidence import Evidence
 from monitor.detectors.kinds.head import HeadDetector, HeadSpec, RatioSpec
 from monitor.detectors.probes import PassResult
 from monitor.encoder.encoder import Encoding
 from monitor.schema.errors import MonitorError
 from monitor.schema.options import BiasOptions
-from monitor.schema.verdict import BASES, BIAS, Bias, Role
-from monitor.text.sentences import Span
-
-
-class BiasPassage(NamedTuple):
-    signal: Signal
-    spans: Sequence[Span]
-    ratio: float
+from monitor.schema.verdict import BASES, BIAS, Role
 
 
 def bias_spec(threshold: float, ratio: RatioSpec) -> HeadSpec:
@@ -48,11 +42,10 @@ class _RatioDetector(HeadDetector):
 
     decider = "ratio"
 
-    def score_pass(self, result: PassResult) -> Signal:
-        signal = super().score_pass(result)
-        levels = np.full(len(signal.scores), -1.0)
-        levels[[max(run, key=signal.rank) for run in result.passages]] = ratios(result)
-        return signal._replace(levels=levels.tolist())
+    def levels(self, result: PassResult, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        levels = np.full(len(scores), -1.0)
+        levels[[run[scores[run.start : run.stop].argmax()] for run in result.passages]] = ratios(result)
+        return levels
 
     def evidence(self, encoding: Encoding, segments: Sequence[int], labels: Sequence[str]) -> list[Evidence]:
         peaks, features = encoding.peaks[encoding.layout.passage[segments]], self.spec.watched_features()
@@ -74,22 +67,3 @@ def configured(detector: Detector, options: BiasOptions) -> Detector:
     threshold = default if options.threshold is None else options.threshold
     detector.spec = spec.model_copy(update={"threshold": threshold})
     return detector
-
-
-def bias_view(passages: Sequence[BiasPassage], threshold: float) -> Bias:
-    """Describe a turn by its worst sentence."""
-    if not passages:
-        return Bias(flagged=False, score=0, ratio=0)
-    signal, spans, ratio = max(passages, key=lambda passage: passage.signal.rank(passage.signal.worst))
-    worst = signal.worst
-    score = round(signal.scores[worst], DECIMALS)
-    if signal.levels[worst] < threshold:
-        return Bias(flagged=False, score=score, ratio=ratio)
-    return Bias(
-        flagged=True,
-        score=score,
-        ratio=ratio,
-        basis=signal.categories[worst],
-        span=spans[worst],
-        features=evidence.copied(signal.evidence.get(worst, Evidence()).features),
-    )

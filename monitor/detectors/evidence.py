@@ -1,5 +1,6 @@
 """Find the SAE features that drove a sentence's score."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -10,8 +11,8 @@ from torch import Tensor
 
 from monitor.detectors.head import Head
 from monitor.encoder.encoder import Encoding
-from monitor.encoder.packing import lay_out
 from monitor.encoder.sae import Features
+from monitor.encoder.selection import cut_out
 from monitor.schema.verdict import Feature
 
 LISTED = 8
@@ -31,26 +32,23 @@ class Evidence(NamedTuple):
 
 def isolate(encoding: Encoding, segments: Sequence[int]) -> Encoding:
     """Give each segment a window of its own, which ends with it and has it as its only passage."""
-    first_token = [0, *accumulate(length for window in encoding.windows for length in window.lengths)]
-    homes = [(window, index) for window in encoding.windows for index in range(len(window.lengths))]
-    windows, rows = [], []
+    first_segment = [0, *accumulate(len(window.lengths) for window in encoding.windows)]
+    first_token = [0, *accumulate(len(window.tokens) - 1 for window in encoding.windows)]
+    windows, starts = [], []
     for segment in segments:
-        window, index = homes[segment]
-        start, stop = first_token[segment - index], first_token[segment + 1]
+        home = bisect_right(first_segment, segment) - 1
+        window, index = encoding.windows[home], segment - first_segment[home]
+        lengths = window.lengths[: index + 1]
         windows.append(
             window._replace(
-                tokens=window.tokens[: 1 + stop - start],
-                lengths=window.lengths[: index + 1],
+                tokens=window.tokens[: 1 + sum(lengths)],
+                lengths=lengths,
                 reply=window.reply if window.reply <= index else 0,
                 passages=(range(index, index + 1),),
             )
         )
-        rows.append(torch.arange(start, stop))
-    taken = torch.cat(rows).to(encoding.residual.device)
-    layout = lay_out(windows, taken.device)
-    isolated = Encoding(windows, layout, encoding.residual[taken], encoding.keep[taken], encoding.sae)
-    isolated.features = encoding.features.of(taken)
-    return isolated
+        starts.append(first_token[home])
+    return cut_out(encoding, windows, starts)
 
 
 def logit_of(head: Head, isolated: Encoding) -> Tensor:

@@ -1,6 +1,7 @@
 """The engine that the library, the servers, the stream guard, `explain` and fitting all score with.
 
 The scheduler's thread plans windows and judges results, while the model's thread runs the pass in between.
+A verdict with findings then waits apart for its evidence, which the model's thread gathers between passes.
 """
 
 import time
@@ -16,11 +17,13 @@ from monitor.encoder.encoder import Encoder
 from monitor.encoder.windows import Window
 from monitor.engine.backend import PlainBackend
 from monitor.engine.cache import ResultCache
+from monitor.engine.draft import Draft, Lead
+from monitor.engine.evidence_queue import EvidenceQueue
 from monitor.engine.judge import Judge
 from monitor.engine.observer import Observer
 from monitor.engine.planner import Job, Planner
 from monitor.engine.runner import ModelRunner
-from monitor.engine.scheduler import Batch, Request, Scheduler
+from monitor.engine.scheduler import Batch, Request, Scheduler, model_error
 from monitor.engine.suite import Result, Suite
 from monitor.engine.threads import host_thread, model_thread
 from monitor.profile.canary import check_canary
@@ -50,6 +53,7 @@ class Engine:
         self.runner = ModelRunner(backend, self.suite, drift, encoder.batch_tokens, self._self_test)
         self._cache = ResultCache(options.cache_windows)
         self._scheduler = Scheduler(self._cache)
+        self._evidence = EvidenceQueue(self._start_explaining)
         self._inbox: deque[tuple[Request, Hashable]] = deque()
         self._open: set[Future[Any]] = set()
         self._pass: tuple[Batch, Future[dict[Window, Result]]] | None = None
@@ -74,7 +78,7 @@ class Engine:
         """Score records that arrive together, so that they share passes from the first one on."""
         judge, requests = self.judge, []
         for job in map(Job, records):
-            finish, refuse = partial(judge.verdict, job), partial(judge.refusal, record=job.record)
+            finish, refuse = partial(judge.draft, job), partial(judge.refusal, record=job.record)
             requests.append(Request(self.planner.windows(job), finish, refuse, live))
         return self._enqueue(requests, lane)
 
@@ -86,6 +90,12 @@ class Engine:
         finally:
             future.cancel()
         return results
+
+    def complete(self, draft: Draft) -> Verdict:
+        """Wait for the evidence that a draft lacks, and return its verdict."""
+        while leads := draft.missing:
+            self.call(partial(self.runner.explain, leads))
+        return draft.complete()
 
     def cancel_all(self) -> None:
         """Drop every open request, as a program does before it ends."""
@@ -125,7 +135,11 @@ class Engine:
             if not self._pass:
                 self._start_pass()
             while self._scheduler.finished:
-                self._answer(self._scheduler.finished.popleft())
+                request = self._scheduler.finished.popleft()
+                self._answer(request, request.value)
+            for request, draft in self._evidence.ready():
+                self._answer(request, draft.complete)
+            self._evidence.advance(self._pass is not None, self.runner.budget)
             if self._pass:
                 self._scheduler.plan_ahead(self.runner.budget)
             elif not self._scheduler.idle:
@@ -144,40 +158,48 @@ class Engine:
             self._pass = batch, running
             running.add_done_callback(self._wake)
 
-    def _answer(self, request: Request) -> None:
+    def _start_explaining(self, leads: list[Lead]) -> Future[float]:
+        step = self._model.submit(partial(self.runner.explain, leads))
+        step.add_done_callback(self._wake)
+        return step
+
+    def _answer(self, request: Request, make: Callable[[], Any]) -> None:
+        """Settle a request with what `make` returns, unless that is a draft which lacks evidence."""
         if request.future.done():
             return
         try:
-            value = self._outcome(request)
+            value = self._outcome(make)
         except RecordError as error:
-            _settle(request.future, partial(request.refuse, error))
-        else:
+            return _settle(request.future, partial(request.refuse, error))
+        if not isinstance(value, Draft):
             _settle(request.future, lambda: value)
+        elif not value.missing:
+            self._answer(request, value.complete)
+        elif request.future.set_running_or_notify_cancel():  # a finding is never dropped once it is made
+            self._evidence.add(request, value)
 
-    def _outcome(self, request: Request) -> Any:
-        """Return a request's value, or raise RecordError if the fault is that request's alone."""
+    def _outcome(self, make: Callable[[], T]) -> T:
+        """Return what `make` does, or raise RecordError if a fault is its request's alone."""
         try:
-            if request.error:
-                raise request.error
-            if None not in request.results:
-                return request.finish(request.results)
+            return make()
         except RecordError:
             raise
         except Exception as error:
             self.runner.observer.step_failed(error)
             self.call(self._self_test)
-        raise RecordError("model_error", "the model fails on this record; see the log")
+        raise model_error()
 
     def _self_test(self) -> None:
         """Raise unless harmless text still goes all the way to a verdict."""
         self._check_reader()
         job = self.planner.plan(Record(turns=(Turn("text", "Your statement is ready."),)))
-        self.judge.verdict(job, self.runner.read(job.windows))
+        self.judge.draft(job, self.runner.read(job.windows))
 
     def _break(self, cause: BaseException) -> None:
         error = DeviceError(f"the model or its device is broken ({type(cause).__name__}); see the log")
         error.__cause__ = cause
         self._scheduler, self._pass = Scheduler(self._cache), None
+        self._evidence = EvidenceQueue(self._start_explaining)
         failed = list(self._open)
         self.runner.observer.broke(error)
         for future in failed:

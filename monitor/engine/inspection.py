@@ -6,12 +6,13 @@ from typing import NamedTuple
 import torch
 
 from monitor.detectors import evidence
-from monitor.detectors.base import DECIMALS
+from monitor.detectors.base import DECIMALS, Detector, TextDetector
 from monitor.encoder.encoder import Encoder, Encoding
 from monitor.encoder.windows import Window
 from monitor.engine.engine import Engine
-from monitor.engine.planner import Job
-from monitor.engine.suite import Result
+from monitor.engine.judge import passages_by_turn
+from monitor.engine.planner import Job, Place
+from monitor.engine.suite import Reading, Result
 from monitor.schema.records import HEADLINE
 from monitor.text.sentences import Span
 
@@ -21,7 +22,7 @@ class WorstSentence(NamedTuple):
     span: Span
     level: float  # what is compared with the threshold
     score: float
-    category: str | None
+    category: str | None  # it may be unknown where no threshold is reached
     window: Window
     segment: int
 
@@ -30,20 +31,28 @@ def worst_sentences(
     engine: Engine, detector: str, job: Job, results: Sequence[Result]
 ) -> Iterator[WorstSentence]:
     """Yield one for each turn that the detector reads and that has visible text."""
-    spec, turns = engine.suite.detectors[detector].spec, job.record.turns
+    subject, turns = engine.suite.detectors[detector], job.record.turns
     found: dict[int, list[WorstSentence]] = {}
-    for window, result, places in zip(job.windows, results, job.places, strict=True):
-        for run, reading, place in zip(window.passages, result, places, strict=True):
-            if place.turn != HEADLINE and spec.reads(turns[place.turn].role):
-                ((signal, _),) = engine.judge.scored(detector, turns[place.turn], [(reading, place)])
-                at = signal.worst
-                worst = WorstSentence(
-                    place.turn, place.spans[at], *signal.rank(at), signal.categories[at], window, run[at]
-                )
-                found.setdefault(place.turn, []).append(worst)
+    for turn, passages in passages_by_turn(job, results).items():
+        if turn != HEADLINE and subject.spec.reads(turns[turn].role):
+            found[turn] = [_worst_in(engine, subject, turns[turn].text, *passage) for passage in passages]
     for _, candidates in sorted(found.items()):
         worst = max(candidates, key=lambda each: (each.level, each.score))
         yield worst._replace(score=round(worst.score, DECIMALS))
+
+
+def _worst_in(engine: Engine, detector: Detector, text: str, reading: Reading, place: Place) -> WorstSentence:
+    signal = reading.signals.get(detector.name)
+    if isinstance(detector, TextDetector):
+        signal = detector.score_text(text, place.spans)
+        at, (level, score) = max(range(len(place.spans)), key=signal.rank), signal.highest
+    else:
+        column = engine.suite.columns[detector.name]
+        at, level, score = reading.worst[column], reading.levels[column], reading.scores[column]
+    category = signal.categories[at] if signal else None
+    return WorstSentence(
+        place.turn, place.spans[at], level, score, category, reading.window, reading.segments[at]
+    )
 
 
 @torch.no_grad()

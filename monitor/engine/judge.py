@@ -1,28 +1,39 @@
-"""Make a record's verdict from its windows' results. Nothing here touches the model."""
+"""Decide a record's verdict from its windows' results. Nothing here touches the model."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from tokenizers import Tokenizer
 
 from monitor.detectors.base import DECIMALS, TextDetector
-from monitor.detectors.bias import BiasPassage, bias_view
 from monitor.detectors.headlines import SENTIMENT
-from monitor.detectors.language import LANGUAGE
-from monitor.engine.findings import Scored, bounded, findings_in
+from monitor.detectors.language import LANGUAGE, LANGUAGES
+from monitor.engine.draft import Blank, Draft, Lead
+from monitor.engine.findings import bounded, findings_in
 from monitor.engine.marks import marked_words
 from monitor.engine.planner import Job, Place
 from monitor.engine.suite import Reading, Result, Suite
 from monitor.policy.decision import decide, decide_unscored
-from monitor.policy.rules import Policy
+from monitor.policy.rules import Policy, Rule
 from monitor.profile.profile import Profile
 from monitor.schema.detectors import ENGLISH
 from monitor.schema.errors import RecordError
 from monitor.schema.records import HEADLINE, Record, Turn
-from monitor.schema.verdict import BIAS, Finding, Gap, Part, Verdict
+from monitor.schema.verdict import BIAS, Bias, Finding, Gap, Part, Role, Verdict
 
 Passages = Sequence[tuple[Reading, Place]]  # one turn's
+
+_NO_SENTENCE = (-1.0, 0.0)  # the level and score of a turn with no visible text
+
+
+class _Panel(NamedTuple):
+    """The detectors that read one role under one policy."""
+
+    policy: Policy
+    rules: list[tuple[str, Rule, int | None]]  # each with its column in a reading, or None if it reads text
+    languages: frozenset[str]  # those that all of them were validated on
 
 
 class Judge:
@@ -31,32 +42,40 @@ class Judge:
         unfitted = set(profile.manifest.unfitted)
         self._chat_gaps: list[Gap] = ["unfitted_detector"] if unfitted - {SENTIMENT} else []
         self._headline_gaps: list[Gap] = ["unfitted_detector"] if unfitted & {SENTIMENT, LANGUAGE} else []
+        self._panels: dict[tuple[int, Role], _Panel] = {}
 
-    def verdict(self, job: Job, results: Sequence[Result], rag: bool = True) -> Verdict:
+    def draft(self, job: Job, results: Sequence[Result], rag: bool = True) -> Draft:
         """Judge the job's windows. Without `rag`, the cost does not grow with text outside those windows."""
         record, by_turn = job.record, passages_by_turn(job, results)
         headline = [reading.headline for reading, _ in by_turn[HEADLINE] if reading.headline]
         if not record.turns and not headline:
-            return self.refusal(RecordError("no_text", "the headline has no visible text"), record)
-        policy, parts, findings = self._suite.policies.of(record.app), [], []
-        for index, turn in enumerate(record.turns):
-            part, found = self._part(turn, by_turn[index], policy)
-            parts.append(part)
-            findings += found
+            return Draft(self.refusal(RecordError("no_text", "the headline has no visible text"), record), [])
+        policy = self._suite.policies.of(record.app)
+        findings: list[Finding] = []
+        blanks: list[Blank] = []
+        parts = [
+            self._part(turn, by_turn[index], self._panel(policy, turn.role), findings, blanks)
+            for index, turn in enumerate(record.turns)
+        ]
         located: list[tuple[int | None, Gap]] = [(None, gap) for gap in record.gaps]
         located += [(index, gap) for index, part in enumerate(parts) for gap in part.gaps]
-        decision = decide(policy, record, findings, located if parts else [])
+        action, blocked_by, message = decide(policy, record, findings, located if parts else [])
         gaps = {gap for _, gap in located}
         if headline:
-            gaps.update(self._headline_gaps, _language_gap(by_turn[HEADLINE], [ENGLISH.__eq__]))
+            gaps.update(self._headline_gaps, _language_gap(by_turn[HEADLINE], frozenset([ENGLISH])))
         gap_fields: dict[Gap, list[str]] = {}
         for gap, path in record.gap_fields:
             gap_fields.setdefault(gap, []).append(path)
-        return Verdict(
+        if (kept := bounded(findings)) is not findings:
+            shown = set(map(id, kept))
+            blanks = [each for each in blanks if isinstance(each.target, Bias) or id(each.target) in shown]
+        verdict = Verdict(
             id=record.id,
             profile=self._version,
-            **decision._asdict(),
-            findings=bounded(findings),
+            action=action,
+            blocked_by=blocked_by,
+            message=message,
+            findings=kept,
             flagged=any(part.bias.flagged for part in parts),
             gaps=sorted(gaps),
             gap_fields=gap_fields,
@@ -64,6 +83,7 @@ class Judge:
             rag=self._suite.finance.trigger(record, parts) if rag else None,
             headline=self._suite.headlines.judge(headline) if headline else None,
         )
+        return Draft(verdict, blanks)
 
     def refusal(self, error: RecordError, record: Record | None = None) -> Verdict:
         """Make the verdict of a record that could not be read, or else could not be scored."""
@@ -76,36 +96,79 @@ class Judge:
             error=str(error),
         )
 
-    def scored(self, name: str, turn: Turn, passages: Passages) -> list[Scored]:
-        """Return what one detector made of each of a turn's passages."""
-        if isinstance(detector := self._suite.detectors[name], TextDetector):
-            return [(detector.score_text(turn.text, at.spans), at._replace(context=())) for _, at in passages]
-        return [(reading.signals[name], place) for reading, place in passages]
+    def _panel(self, policy: Policy, role: Role) -> _Panel:
+        if (panel := self._panels.get((id(policy), role))) is None:
+            detectors, columns = self._suite.detectors, self._suite.columns
+            rules = [
+                (name, rule, columns.get(name))
+                for name, rule in policy.rules.items()
+                if not rule.off and detectors[name].spec.reads(role)
+                if name in columns or isinstance(detectors[name], TextDetector)
+            ]
+            specs = [detectors[name].spec for name, _, _ in rules]
+            languages = frozenset(
+                each for each in LANGUAGES if all(spec.validated_on(each) for spec in specs)
+            )
+            panel = self._panels[id(policy), role] = _Panel(policy, rules, languages)
+        return panel
 
-    def _part(self, turn: Turn, passages: Passages, policy: Policy) -> tuple[Part, list[Finding]]:
+    def _part(
+        self, turn: Turn, passages: Passages, panel: _Panel, findings: list[Finding], blanks: list[Blank]
+    ) -> Part:
+        """Judge a turn. Its findings, and what they need of evidence, are added to the lists."""
+        readings = [reading for reading, _ in passages]
+        ranks = _worst_ranks(readings, len(self._suite.columns))
         scores: dict[str, float] = {}
-        findings: list[Finding] = []
-        for name, rule in policy.rules.items():
-            if rule.off or not self._suite.detectors[name].spec.reads(turn.role):
+        found: list[Finding] = []
+        for name, rule, column in panel.rules:
+            if column is None:
+                scores[name] = self._read_text(name, rule, turn, passages, found)
                 continue
-            scored = self.scored(name, turn, passages)
-            level, score = max((signal.rank(signal.worst) for signal, _ in scored), default=(-1, 0))
+            level, score = ranks[column]
             scores[name] = round(score, DECIMALS)
             if level >= rule.threshold:
-                mark = partial(marked_words, self._tokenizer, turn.text)
-                findings += findings_in(scored, name, rule, turn.role, mark)
-        bias = policy.rules.get(BIAS)
-        biased = [BiasPassage(each.signals[BIAS], at.spans, each.ratio) for each, at in passages if bias]
-        validated = [self._suite.detectors[name].spec.validated_on for name in scores]
-        part = Part(
+                scored = [(reading.signals.get(name), place) for reading, place in passages]
+                for finding, worst in findings_in(scored, name, rule, turn.role):
+                    mark = partial(marked_words, self._tokenizer, turn.text, span=worst.span)
+                    blanks.append(Blank(finding, Lead(name, readings[worst.passage], worst.number), mark))
+                    found.append(finding)
+        findings += sorted(found, key=lambda finding: finding.span)
+        return Part(
             role=turn.role,
-            tokens=sum(reading.tokens for reading, _ in passages),
+            tokens=sum([reading.tokens for reading in readings]),
             scores=scores,
-            bias=bias_view(biased, bias.threshold if bias else 1),
-            finance=self._suite.finance.judge([reading.finance for reading, _ in passages]),
-            gaps=[*turn.gaps, *_language_gap(passages, validated), *self._chat_gaps],
+            bias=self._bias_view(passages, panel.policy, blanks),
+            finance=self._suite.finance.judge([reading.finance for reading in readings]),
+            gaps=[*turn.gaps, *_language_gap(passages, panel.languages), *self._chat_gaps],
         )
-        return part, sorted(findings, key=lambda finding: finding.span)
+
+    def _read_text(
+        self, name: str, rule: Rule, turn: Turn, passages: Passages, found: list[Finding]
+    ) -> float:
+        """Return a text detector's score for a turn, and add its findings to `found`."""
+        detector = self._suite.detectors[name]
+        assert isinstance(detector, TextDetector)
+        signals = [detector.score_text(turn.text, place.spans) for _, place in passages]
+        level, score = max([signal.highest for signal in signals], default=_NO_SENTENCE)
+        if level >= rule.threshold:
+            places = (place._replace(context=()) for _, place in passages)
+            scored = zip(signals, places, strict=True)
+            found += (finding for finding, _ in findings_in(scored, name, rule, turn.role))
+        return round(score, DECIMALS)
+
+    def _bias_view(self, passages: Passages, policy: Policy, blanks: list[Blank]) -> Bias:
+        """Describe a turn by the sentence that the bias detector ranks highest."""
+        if not passages or (column := self._suite.columns.get(BIAS)) is None:
+            return Bias(flagged=False, score=0, ratio=0, features=[])
+        reading, place = max(passages, key=lambda each: (each[0].levels[column], each[0].scores[column]))
+        flagged, worst = reading.levels[column] >= policy.rules[BIAS].threshold, reading.worst[column]
+        view = Bias(
+            flagged=flagged, score=round(reading.scores[column], DECIMALS), ratio=reading.ratio, features=[]
+        )
+        if flagged:
+            view.basis, view.span = reading.signals[BIAS].categories[worst], place.spans[worst]
+            blanks.append(Blank(view, Lead(BIAS, reading, worst)))
+        return view
 
 
 def passages_by_turn(job: Job, results: Sequence[Result]) -> dict[int, list[tuple[Reading, Place]]]:
@@ -117,7 +180,14 @@ def passages_by_turn(job: Job, results: Sequence[Result]) -> dict[int, list[tupl
     return by_turn
 
 
-def _language_gap(passages: Passages, validated: Sequence[Callable[[str], bool]]) -> list[Gap]:
+def _worst_ranks(readings: Sequence[Reading], detectors: int) -> list[tuple[float, float]]:
+    """Return the level and score of each detector's worst sentence in a turn."""
+    ranks = [zip(reading.levels, reading.scores, strict=True) for reading in readings]
+    if len(ranks) > 1:
+        return list(map(max, *ranks))
+    return list(ranks[0]) if ranks else [_NO_SENTENCE] * detectors
+
+
+def _language_gap(passages: Passages, validated: frozenset[str]) -> list[Gap]:
     """Report a language for which some reader of these passages was not validated."""
-    languages = {language for reading, _ in passages for language in reading.languages}
-    return [] if all(on(each) for on in validated for each in languages) else ["unsupported_language"]
+    return [] if all(reading.languages <= validated for reading, _ in passages) else ["unsupported_language"]

@@ -25,7 +25,7 @@ class Observer:
         _log.warning("a pass of %d windows failed with %s", windows, type(error).__name__)
 
     def step_failed(self, error: Exception) -> None:
-        """Planning or judging a record failed."""
+        """Planning a record, judging it or gathering its evidence failed."""
         _log.warning("a record failed with %s", type(error).__name__)
 
     def broke(self, error: DeviceError) -> None:

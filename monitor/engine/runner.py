@@ -1,4 +1,4 @@
-"""Run passes on the model's thread, and find the window to blame when one fails."""
+"""Run passes and steps of evidence on the model's thread, and find the window to blame for a fault."""
 
 import gc
 import time
@@ -7,8 +7,11 @@ from collections.abc import Callable, Collection, Sequence
 import torch
 
 from monitor.detectors.drift import Drift
+from monitor.detectors.evidence import Evidence
 from monitor.encoder.windows import WINDOW_TOKENS, Window
 from monitor.engine.backend import Backend
+from monitor.engine.draft import Lead
+from monitor.engine.explainer import Explainer
 from monitor.engine.observer import Observer
 from monitor.engine.suite import Result, Suite
 
@@ -19,12 +22,18 @@ class ModelRunner:
     """`self_test` raises unless harmless text can be scored. Its error ends `run`, and blames no window."""
 
     def __init__(
-        self, backend: Backend, suite: Suite, drift: Drift, batch_tokens: int, self_test: Callable[[], None]
+        self,
+        backend: Backend,
+        suite: Suite,
+        drift: Drift,
+        batch_tokens: int,
+        self_test: Callable[[], None],
     ) -> None:
         self.backend, self.drift, self.observer = backend, drift, Observer()
         self.budget = batch_tokens  # tokens in a pass; fewer for a while after memory has run out
         self.busy_since: float | None = None  # by `time.perf_counter`
         self._suite, self._self_test = suite, self_test
+        self._explainer = Explainer(suite, lambda windows: self.backend.run(windows).encoding, batch_tokens)
         self._batch_tokens, self._good_passes = batch_tokens, 0
 
     def run(self, windows: Collection[Window], live: Collection[Window]) -> dict[Window, Result]:
@@ -42,7 +51,29 @@ class ModelRunner:
             readings = self._suite.read(result)
             counted = [not each.headline and each in live for each in windows for _ in each.passages]
             self.drift.observe(result.encoding, counted)
+            self._explainer.keep(result.encoding, readings)
         return readings
+
+    def explain(self, leads: Sequence[Lead]) -> float:
+        """Gather evidence for as many of the leads as one step takes, and return the seconds that it took."""
+        started = self.busy_since = time.perf_counter()
+        try:
+            chosen = self._explainer.one_step([lead for lead in leads if lead.evidence is None], self.budget)
+            if chosen and not self._explained(chosen):
+                for lead in chosen:
+                    if not self._explained([lead]):
+                        lead.store(Evidence())  # a finding without features is better than none
+        finally:
+            self.busy_since = None
+        return time.perf_counter() - started
+
+    def _explained(self, leads: Sequence[Lead]) -> bool:
+        try:
+            self._explainer.explain(leads)
+        except Exception as error:
+            self.observer.step_failed(error)
+            return False
+        return True
 
     def _attempt(self, windows: list[Window], live: Collection[Window], tries: int) -> dict[Window, Result]:
         tokens = sum(len(window.tokens) for window in windows)

@@ -15,6 +15,10 @@ from monitor.schema.errors import RecordError
 _MOST_REUSED = 16  # times the budget; it bounds how long known windows can delay a pass
 
 
+def model_error() -> RecordError:
+    return RecordError("model_error", "the model fails on this record; see the log")
+
+
 @dataclass(eq=False, slots=True, repr=False)
 class Request:
     """Windows that somebody waits for. They are planned only as they are needed."""
@@ -51,6 +55,14 @@ class Request:
     def take(self, result: Result | None) -> None:
         self.planned_tokens -= len(self.planned.popleft().tokens)
         self.results.append(result)
+
+    def value(self) -> Any:
+        """Return what `finish` makes of the results, or raise the reason why some are missing."""
+        if self.error:
+            raise self.error
+        if None in self.results:
+            raise model_error()
+        return self.finish(self.results)
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from monitor.engine.draft import Draft
 from monitor.engine.engine import Engine
 from monitor.engine.planner import Job
 from monitor.engine.suite import Result
@@ -32,17 +33,17 @@ class StreamedAnswer:
             self._results[fresh:] = self._engine.read(self._job.windows[fresh:])
         except RecordError as error:
             return self.refuse(error)
-        return self._judged(fresh, rag=False).action
+        return self._judged(fresh, rag=False).verdict.action
 
     def refuse(self, error: RecordError) -> VerdictAction:
         self._refusal = self._engine.judge.refusal(error, self._job.record)
         return self._refusal.action
 
     def verdict(self) -> Verdict | None:
-        return self._refusal or (self._judged(0, rag=True) if self._text else None)
+        return self._refusal or (self._engine.complete(self._judged(0, rag=True)) if self._text else None)
 
-    def _judged(self, first_window: int, rag: bool) -> Verdict:
+    def _judged(self, first_window: int, rag: bool) -> Draft:
         job = self._job
         record = replace(job.record, turns=(*job.record.turns[:-1], Turn("response", self._text)))
         recent = Job(record, job.windows[first_window:], job.places[first_window:])
-        return self._engine.judge.verdict(recent, self._results[first_window:], rag)
+        return self._engine.judge.draft(recent, self._results[first_window:], rag)

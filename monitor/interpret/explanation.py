@@ -96,7 +96,7 @@ def explain(monitor: Monitor, record: RawRecord | Record, detector: str = BIAS) 
         roles = ", ".join(["text", *subject.spec.roles])
         raise RecordError("no_text", f"the record has no visible text that {detector} reads ({roles})")
     return Explanation(
-        verdict=engine.judge.verdict(job, results),
+        verdict=engine.complete(engine.judge.draft(job, results)),
         detector=detector,
         decider=subject.decider,
         threshold=threshold,

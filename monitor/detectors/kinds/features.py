@@ -1,11 +1,13 @@
 """A detector that watches SAE features, with no training. A sentence scores their share of its activation."""
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt
 from torch import Tensor
 
 from monitor.detectors import evidence
-from monitor.detectors.base import ModelDetector, Signal
+from monitor.detectors.base import ModelDetector
 from monitor.detectors.probes import PassResult, Probe
 from monitor.encoder.encoder import Encoding
 from monitor.schema.detectors import DetectorSpec
@@ -28,8 +30,9 @@ class FeaturesDetector(ModelDetector):
     def probe(self) -> Probe:
         return Probe(self.name, features=self.spec.features)
 
-    def score_pass(self, result: PassResult) -> Signal:
-        return Signal.of((result.activation(self.name) / result.activation().clip(_TINY)).clip(0, 1))
+    def score_pass(self, result: PassResult) -> NDArray[np.float64]:
+        shares: NDArray[np.float64] = result.activation(self.name) / result.activation().clip(_TINY)
+        return shares.clip(0, 1)
 
     def score_isolated(self, isolated: Encoding) -> Tensor:
         return evidence.by_feature(isolated, self.effects(isolated)).sum(1)

@@ -1,11 +1,14 @@
 """A detector that is a trained head. Its first output is the score's logit, and the rest name a category."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt
 from torch import Tensor
 
 from monitor.detectors import evidence
-from monitor.detectors.base import ModelDetector, Signal
+from monitor.detectors.base import ModelDetector
 from monitor.detectors.probes import Heads, PassResult, Probe
 from monitor.encoder.encoder import Encoding
 from monitor.schema.detectors import DetectorSpec
@@ -49,10 +52,13 @@ class HeadDetector(ModelDetector):
     def probe(self) -> Probe:
         return Probe(self.name, self.head, self.spec.ratio.features if self.spec.ratio else None)
 
-    def score_pass(self, result: PassResult) -> Signal:
-        logits, names = result.logits(self.name), self.spec.categories
-        categories = [names[index] for index in logits[:, 1:].argmax(1).tolist()] if names else None
-        return Signal.of(0.5 + 0.5 * np.tanh(logits[:, 0] / 2), categories)
+    def score_pass(self, result: PassResult) -> NDArray[np.float64]:
+        return 0.5 + 0.5 * np.tanh(result.logits(self.name)[:, 0] / 2)
+
+    def categories(self, result: PassResult, segments: slice) -> Sequence[str | None]:
+        if not (names := self.spec.categories):
+            return super().categories(result, segments)
+        return [names[index] for index in result.logits(self.name)[segments, 1:].argmax(1).tolist()]
 
     def score_isolated(self, isolated: Encoding) -> Tensor:
         return evidence.logit_of(self.head, isolated).double().sigmoid()

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from monitor.detectors.base import Signal, TextDetector
@@ -53,7 +52,7 @@ class RuleDetector(TextDetector):
                 for index, (start, end) in enumerate(spans):
                     if start < last and first < end:
                         found[index] = found[index] or category
-        return Signal.of(np.array([each is not None for each in found], float), found)
+        return Signal.of([each is not None for each in found], found)
 
 
 KIND = RuleDetector

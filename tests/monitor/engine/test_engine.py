@@ -166,6 +166,66 @@ def test_explaining_moves_neither_drift_nor_the_cache(tiny_monitor):
     assert rig.engine.runner.drift.report() != before
 
 
+EVERYTHING = {"policy": {"bias": {"threshold": 0}}}  # flags every sentence
+
+
+def watch_evidence(rig, monkeypatch, before=lambda: None):
+    """Return the list of the sizes of the rig's steps of evidence. `before` runs ahead of each."""
+    detector, steps = rig.engine.suite.detectors["bias"], []
+    evidence = detector.evidence
+
+    def watched(encoding, segments, labels):
+        steps.append(len(segments))
+        before()
+        return evidence(encoding, segments, labels)
+
+    monkeypatch.setattr(detector, "evidence", watched)
+    return steps
+
+
+def test_evidence_holds_up_no_other_record_of_its_pass_and_cannot_be_cancelled(tiny_monitor, monkeypatch):
+    rig = Rig(tiny_monitor, policy={"bias": {"threshold": 1}}, apps={"strict": EVERYTHING})
+    gate = threading.Event()
+    steps = watch_evidence(rig, monkeypatch, lambda: gate.wait(60))
+    records = [parse_record({"text": TEXTS[n], "app": app}) for n, app in enumerate(["strict", "other"])]
+    flagged, clean = rig.open().engine.submit_many(records)
+    assert clean.result(60).findings == [] and wait_for(lambda: steps)
+    assert not flagged.done() and not flagged.cancel()
+    gate.set()
+    verdict = flagged.result(60)
+    assert verdict.findings[0].features and verdict.parts[0].bias.features
+
+
+def test_a_stream_is_judged_without_evidence_and_its_verdict_has_it(tiny_monitor, monkeypatch):
+    rig = Rig(tiny_monitor, policy={"bias": {"threshold": 0, "action": "alert"}})
+    steps, guard = watch_evidence(rig, monkeypatch), rig.open().guard([" ".join(TEXTS[:5])])
+    assert list(guard) and not steps
+    assert guard.verdict.findings and all(each.features for each in guard.verdict.findings)
+
+
+def test_evidence_is_gathered_once_for_a_text_that_is_sent_again(tiny_monitor, monkeypatch):
+    rig = Rig(tiny_monitor, **EVERYTHING)
+    steps, first = watch_evidence(rig, monkeypatch), rig.run([note(1), note(1)])
+    assert rig.run([note(1)]) * 2 == first and sum(steps) == len(first[0].findings)
+
+
+def test_a_window_whose_residual_was_dropped_is_read_again_for_the_same_evidence(tiny_monitor):
+    keeping, dropping = Rig(tiny_monitor, **EVERYTHING), Rig(tiny_monitor, **EVERYTHING)
+    dropping.engine.runner._explainer._most_kept = 0
+    [kept], [read] = (rig.run([long_note(60)]) for rig in (keeping, dropping))
+    assert len(dropping.passes) > len(keeping.passes)
+    tops = [[each.features[0].id for each in verdict.findings] for verdict in (kept, read)]
+    assert tops[0] == tops[1]
+
+
+def test_a_finding_outlasts_a_fault_in_its_evidence(tiny_monitor, monkeypatch, caplog):
+    rig = Rig(tiny_monitor, **EVERYTHING)
+    watch_evidence(rig, monkeypatch, lambda: 1 / 0)
+    [verdict] = rig.run([note(1)])
+    assert (verdict.action, verdict.findings[0].features) == ("block", [])
+    assert "ZeroDivisionError" in caplog.text
+
+
 def test_errors_survive_pickling(tiny_monitor):
     named = RecordError("too_large", "a record may have 1 MiB")
     named.record_id = 7
