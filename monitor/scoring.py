@@ -113,7 +113,8 @@ class Monitor:
         self, chunks: Chunks | AsyncChunks, prompt: str | None = None, app: str | None = None
     ) -> Guard | AsyncGuard:
         """Iterate over a streamed answer's sentences, raising Blocked in place of a blocked one."""
-        answer = StreamedAnswer(self.engine, parse_record({"prompt": prompt, "response": "", "app": app}))
+        record = parse_record({"prompt": prompt, "response": "", "app": app})
+        answer = StreamedAnswer(self.engine, self.encoder.kv_caches, record)
         if isinstance(chunks, AsyncIterable):
             return AsyncGuard(chunks, answer, prompt)
         return Guard(chunks, answer, prompt)

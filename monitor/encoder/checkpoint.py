@@ -30,6 +30,11 @@ class ModelConfig(NamedTuple):
     silu: bool  # the MLP's activation is SiLU if true, and the tanh form of GELU if false
     rope: Tensor  # [position, 2, head_dim] the cosines, and the signed sines for the head's swapped halves
 
+    @property
+    def kv_width(self) -> int:
+        """Return the size of a token's keys and values, which end its row of queries, keys and values."""
+        return 2 * self.num_kv_heads * self.head_dim
+
 
 class LayerWeights(NamedTuple):
     """Holds one decoder layer's weights in float32. Projections of the same input are concatenated."""

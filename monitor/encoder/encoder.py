@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from monitor.encoder.heap import trim_heap
+from monitor.encoder.kv_cache import MOST_OPEN, KvCache, KvCaches, concatenate
 from monitor.encoder.linear import can_pack
 from monitor.encoder.packing import Layout, lay_out
-from monitor.encoder.readers import open_reader, runs_packed
+from monitor.encoder.readers import extender, open_reader, runs_packed
 from monitor.encoder.sae import Features, Sae
 from monitor.encoder.source import load_tokenizer, locate
 from monitor.encoder.spec import ReaderSpec
@@ -85,6 +86,9 @@ class Encoder(Model):
     def __init__(self, spec: ReaderSpec, sae_folder: Path, options: Options) -> None:
         super().__init__(spec, options)
         self.sae = Sae(sae_folder, self.device, self.precision)
+        # A GPU reads a whole window in about the time that it takes for one sentence.
+        self._extend = extender(self.reader) if self.device.type == "cpu" else None
+        self.kv_caches = KvCaches(MOST_OPEN if self._extend else 0)
         self._untrimmed = 0
         trim_heap()
 
@@ -102,16 +106,44 @@ class Encoder(Model):
         return digest.hexdigest()[:16]
 
     def encode(self, windows: Sequence[Window], residual: Tensor | None = None) -> Encoding:
-        """Give `residual` where the reader's output is already known."""
+        """Run one pass. Give `residual` where the reader's output is already known."""
+        features = None
         if residual is None:
-            with torch.inference_mode():
-                residual = self.reader.residual(windows)
+            if caches := self.kv_caches.of(windows):
+                residual, features = self._read_growing(windows, caches)
+            else:
+                with torch.inference_mode():
+                    residual = self.reader.residual(windows)
             self._untrimmed += len(residual)
             if self._untrimmed > _TRIM_BATCHES * self.batch_tokens:
                 self._untrimmed = 0
                 trim_heap()
-        keep = torch.linalg.vector_norm(residual, dim=1) <= self.spec.max_norm
-        return Encoding(windows, lay_out(windows, self.device), residual, keep, self.sae)
+        encoding = Encoding(windows, lay_out(windows, self.device), residual, self._keep(residual), self.sae)
+        if features:
+            encoding.features = features
+        return encoding
+
+    def _keep(self, residual: Tensor) -> Tensor:
+        keep: Tensor = torch.linalg.vector_norm(residual, dim=1) <= self.spec.max_norm
+        return keep
+
+    def _read_growing(self, windows: Sequence[Window], caches: dict[int, KvCache]) -> tuple[Tensor, Features]:
+        """Compute residuals and features, but only for new tokens in the windows that have a cache."""
+        assert self._extend
+        fresh = dict(
+            zip(caches, self._extend([(windows[i], cache) for i, cache in caches.items()]), strict=True)
+        )
+        if others := {index: window for index, window in enumerate(windows) if index not in caches}:
+            lengths = [len(window.tokens) - 1 for window in others.values()]
+            fresh |= zip(others, self.reader.residual(list(others.values())).split(lengths), strict=True)
+        parts = [fresh[index] for index in range(len(windows))]
+        residual = torch.cat(parts)
+        features = self.sae.encode(residual, self._keep(residual))
+        outputs = []
+        for index, tokens in enumerate(torch.arange(len(residual)).split([len(part) for part in parts])):
+            new = parts[index], features.of(tokens)
+            outputs.append(caches[index].append(windows[index], *new) if index in caches else new)
+        return concatenate(outputs)
 
 
 def choose_device(name: str) -> torch.device:

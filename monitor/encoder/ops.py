@@ -33,6 +33,13 @@ class Ops(Protocol[Out]):
     def attention(self, qkv: Out, bos_qkv: Tensor, packed: Packed) -> Tensor:
         """Apply RoPE and causal attention within each window. Every window starts with the row `bos_qkv`."""
 
+    def cached_attention(self, qkv: Out, rows: slice, kv: Tensor) -> Tensor:
+        """Do the same for the last tokens of one window, which are these `rows` of `qkv`.
+
+        `kv` has a row of keys (before RoPE) and values for each of the window's tokens. This fills in those
+        of the last tokens.
+        """
+
     def add_residual(self, residual: Tensor, update: Out) -> Tensor:
         """Return the sum of the two, which may be written into `residual`."""
 
@@ -77,6 +84,17 @@ class TorchOps:
         attend = _flash_attention if self.flash else _batched_attention
         return attend(q, k, v, packed).index_select(0, packed.rows).flatten(1)
 
+    def cached_attention(self, qkv: Tensor, rows: slice, kv: Tensor) -> Tensor:
+        new, (length, kv_width), heads = qkv[rows], kv.shape, (-1, self._config.head_dim)
+        start = length - len(new)
+        kv[start:] = new[:, -kv_width:]
+        k, v = kv.unflatten(1, heads).chunk(2, dim=1)
+        q = _apply_rope(new[:, :-kv_width].unflatten(1, heads), self._rope[start:length])
+        q, k, v = (each.transpose(0, 1)[None] for each in (q, _apply_rope(k, self._rope[:length]), v))
+        visible = torch.ones(len(new), length, dtype=torch.bool, device=kv.device).tril(start)
+        out = functional.scaled_dot_product_attention(q, k, v, visible, enable_gqa=True)
+        return out[0].transpose(0, 1).flatten(1)
+
     def add_residual(self, residual: Tensor, update: Tensor) -> Tensor:
         return residual + update
 
@@ -97,8 +115,13 @@ def _prepare_qkv(
     head_dim = rope.shape[2]
     rows = torch.cat([qkv, bos_qkv]).index_select(0, sources).unflatten(1, (-1, head_dim))
     qk, v = rows[:, :-num_kv_heads], rows[:, -num_kv_heads:]
-    cos, sin = rope.index_select(0, positions).split(1, dim=1)
-    return torch.addcmul(qk * cos, qk.roll(head_dim // 2, 2), sin), v
+    return _apply_rope(qk, rope.index_select(0, positions)), v
+
+
+def _apply_rope(x: Tensor, rope: Tensor) -> Tensor:
+    """Rotate [tokens, heads, head_dim] by each token's row of `ModelConfig.rope`."""
+    cos, sin = rope.split(1, dim=1)
+    return torch.addcmul(x * cos, x.roll(x.shape[2] // 2, 2), sin)
 
 
 def _flash_attention(q: Tensor, k: Tensor, v: Tensor, packed: Packed) -> Tensor:

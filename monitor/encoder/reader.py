@@ -1,6 +1,7 @@
 """The reader model, truncated after the SAE's layer and run on packed windows."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, Generic, Protocol
 
 import torch
@@ -8,16 +9,20 @@ from torch import Tensor
 
 from monitor.encoder.checkpoint import Checkpoint, LayerWeights, ModelConfig
 from monitor.encoder.heap import trim_heap
+from monitor.encoder.kv_cache import KvCache
 from monitor.encoder.linear import Linear
 from monitor.encoder.ops import Ops, Out, TorchOps
 from monitor.encoder.packing import Packed, pack
-from monitor.encoder.windows import Window
+from monitor.encoder.windows import WINDOW_TOKENS, Window, joined
 from monitor.schema.errors import MonitorError
 
 
 class Reader(Protocol):
     def residual(self, windows: Sequence[Window]) -> Tensor:
         """Return the float32 residual [N, width] of every token but BOS, in the order of the windows."""
+
+
+Extend = Callable[[Sequence[tuple[Window, KvCache]]], list[Tensor]]  # as `PackedReader.extend`
 
 
 class DecoderLayer(Generic[Out]):
@@ -48,6 +53,7 @@ class PackedReader:
             )
         embedding, self._embedding_scale = checkpoint.embedding()
         self._device, self._embedding, self._ops = device, embedding.to(device), ops
+        self._kv_width = checkpoint.config.kv_width
         self._layers: list[tuple[DecoderLayer[Any], Tensor]] = []
         bos_residual = embedding[[bos]].float() * self._embedding_scale
         for weights in map(checkpoint.layer, range(layers)):
@@ -59,12 +65,39 @@ class PackedReader:
         return self.forward(pack(windows, self._device))
 
     def forward(self, packed: Packed) -> Tensor:
-        # The residual stream stays in float32, whatever the precision of the linear layers.
-        residual = self._embedding.index_select(0, packed.tokens).float().mul_(self._embedding_scale)
+        residual = self._embed(packed.tokens)
         for layer, bos_qkv in self._layers:
             attention_output = self._ops.attention(layer.qkv_proj(residual), bos_qkv, packed)
             residual = layer.after_attention(residual, attention_output)
         return residual
+
+    @torch.inference_mode()
+    def extend(self, growing: Sequence[tuple[Window, KvCache]]) -> list[Tensor]:
+        """Return the residual of each window's tokens that its cache lacks, and add their keys and values."""
+        fresh = [window.tokens[cache.rewind(window) :] for window, cache in growing]
+        rows = [slice(*ends) for ends in pairwise(accumulate(map(len, fresh), initial=0))]
+        tables = [self._keys_values(cache)[:, : len(window.tokens)] for window, cache in growing]
+        residual = self._embed(torch.tensor(joined(fresh), device=self._device))
+        for index, (layer, _) in enumerate(self._layers):
+            qkv = layer.qkv_proj(residual)
+            outputs = [
+                self._ops.cached_attention(qkv, own, kv[index]) for own, kv in zip(rows, tables, strict=True)
+            ]
+            residual = layer.after_attention(residual, torch.cat(outputs))
+        return [residual[own] for own in rows]
+
+    def _embed(self, tokens: Tensor) -> Tensor:
+        # The residual stream stays in float32, whatever the precision of the linear layers.
+        return self._embedding.index_select(0, tokens).float().mul_(self._embedding_scale)
+
+    def _keys_values(self, cache: KvCache) -> Tensor:
+        """Return a cache's [layers, WINDOW_TOKENS, kv_width] table, whose first rows are those of BOS."""
+        if cache.keys_values is None:
+            bos = torch.cat([bos_qkv[:, -self._kv_width :] for _, bos_qkv in self._layers])
+            table = bos.new_empty(len(bos), WINDOW_TOKENS, self._kv_width)
+            table[:, 0] = bos
+            cache.keys_values = table
+        return cache.keys_values
 
 
 def _forward_bos(residual: Tensor, weights: LayerWeights, config: ModelConfig) -> tuple[Tensor, Tensor]:

@@ -13,7 +13,7 @@ from monitor.encoder.cuda.compiling import fuse
 from monitor.encoder.cuda.graphs import GraphedReader
 from monitor.encoder.linear import linear_dtype, make_linear
 from monitor.encoder.ops import TorchOps
-from monitor.encoder.reader import PackedReader, Reader
+from monitor.encoder.reader import Extend, PackedReader, Reader
 from monitor.encoder.spec import ReaderSpec
 from monitor.encoder.windows import Window
 from monitor.schema.errors import MonitorError
@@ -40,6 +40,13 @@ def open_reader(
 
         reader = LensReader(folder, spec.layers, spec.hook_name, device, getattr(torch, precision))
     return _NormalizedReader(reader, spec) if spec.centered or spec.normalization != "none" else reader
+
+
+def extender(reader: Reader) -> Extend | None:
+    """Return the reader's way to read only the new tokens of growing windows, if it has one."""
+    if isinstance(reader, _NormalizedReader) and (extend := extender(reader.inner)):
+        return lambda growing: [reader.normalize(each) for each in extend(growing)]
+    return reader.extend if isinstance(reader, PackedReader) else None
 
 
 def _open_packed(
@@ -71,10 +78,13 @@ class _NormalizedReader:
     """
 
     def __init__(self, reader: Reader, spec: ReaderSpec) -> None:
-        self._reader, self._spec = reader, spec
+        self.inner, self._spec = reader, spec
 
     def residual(self, windows: Sequence[Window]) -> Tensor:
-        x, normalization = self._reader.residual(windows), self._spec.normalization
+        return self.normalize(self.inner.residual(windows))
+
+    def normalize(self, x: Tensor) -> Tensor:
+        normalization = self._spec.normalization
         if self._spec.centered or normalization == "layer_norm":
             x = x - x.mean(1, keepdim=True)
         if normalization == "layer_norm":

@@ -1,9 +1,12 @@
 """Load a sparse autoencoder from SAELens's folder format, and encode residuals as sparse features."""
 
 import json
+from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
@@ -23,6 +26,13 @@ class Features(NamedTuple):
     token: Tensor  # [A]
     id: Tensor  # [A]
     value: Tensor  # [A]
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Features"], lengths: Sequence[int]) -> "Features":
+        """Join the features of consecutive runs of tokens, which have these lengths."""
+        starts = accumulate(lengths, initial=0)
+        moved = [part._replace(token=part.token + next(starts)) for part in parts]
+        return cls(*map(torch.cat, zip(*moved, strict=True)))
 
     def of(self, tokens: Tensor) -> "Features":
         """Select the features of `tokens`, and renumber those tokens from zero in the given order."""
@@ -57,16 +67,20 @@ class Sae:
 
     def encode(self, residual: Tensor, keep: Tensor) -> Features:
         """Return the active features of `residual` [N, width], for the tokens where `keep` [N] is true."""
-        blocks = []
-        for start in range(0, len(residual), self._block_tokens):
-            block = residual[start : start + self._block_tokens]
+        blocks, parts = residual.split(self._block_tokens), []
+        for block in blocks:
             values = self._encode(block - self._decoder_bias if self._subtracts_bias else block)
             active = values > self._threshold
             if self._top_k is not None:
                 active &= torch.zeros_like(active).scatter_(1, values.topk(self._top_k).indices, True)
-            token, feature = active.nonzero(as_tuple=True)
-            blocks.append((token + start, feature, values[token, feature].float()))
-        token, feature, value = (torch.cat(column) for column in zip(*blocks, strict=True))
+            # On a CPU, NumPy finds the few true cells six times as fast as torch.
+            cells = (
+                torch.from_numpy(np.flatnonzero(active.numpy()))
+                if active.is_cpu
+                else active.view(-1).nonzero()[:, 0]
+            )
+            parts.append(Features(cells // self.size, cells % self.size, values.take(cells).float()))
+        token, feature, value = Features.concatenate(parts, [len(block) for block in blocks])
         kept = keep[token]
         return Features(token[kept], feature[kept], value[kept])
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from monitor.encoder.kv_cache import KvCache, KvCaches
 from monitor.engine.draft import Draft
 from monitor.engine.engine import Engine
 from monitor.engine.planner import Job
@@ -13,9 +14,11 @@ from monitor.text.sentences import sentences
 
 
 class StreamedAnswer:
-    """`record` ends with the answer, which is empty as yet."""
+    """Judges the answer that `record` ends with, which is empty as yet."""
 
-    def __init__(self, engine: Engine, record: Record) -> None:
+    def __init__(self, engine: Engine, kv_caches: KvCaches, record: Record) -> None:
+        self._kv_caches = kv_caches
+        self._kv_cache: KvCache | None = None
         self._engine, self._grow = engine, engine.planner.growing(record)
         self._job, self._text = Job(record), ""
         self._results: list[Result] = []
@@ -27,10 +30,12 @@ class StreamedAnswer:
         offset = len(self._text)
         self._text += sentence
         start = next((start for start, _ in sentences(sentence)), 0)
+        before = self._job.windows[-1:]
         self._job = self._grow(self._text, (offset + start, offset + len(sentence.rstrip())))
         fresh = max(0, len(self._results) - 1)  # earlier windows are finished, and have passed
+        unchanged = before and before == self._job.windows[fresh : fresh + 1]
         try:
-            self._results[fresh:] = self._engine.read(self._job.windows[fresh:])
+            self._read(fresh + 1 if unchanged else fresh)
         except RecordError as error:
             return self.refuse(error)
         return self._judged(fresh, rag=False).verdict.action
@@ -41,6 +46,16 @@ class StreamedAnswer:
 
     def verdict(self) -> Verdict | None:
         return self._refusal or (self._engine.complete(self._judged(0, rag=True)) if self._text else None)
+
+    def close(self) -> None:
+        self._kv_cache = None
+
+    def _read(self, first_window: int) -> None:
+        """Get the results of the windows from this one on. The last, which may grow, keeps its cache."""
+        if windows := self._job.windows[first_window:]:
+            self._kv_cache = self._kv_cache or self._kv_caches.open()
+            with self._kv_caches.lend(self._kv_cache, windows[-1]):
+                self._results[first_window:] = self._engine.read(windows)
 
     def _judged(self, first_window: int, rag: bool) -> Draft:
         job = self._job

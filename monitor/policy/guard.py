@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from contextlib import closing
 from itertools import pairwise
 from typing import Protocol
 
@@ -22,6 +23,9 @@ class GrowingAnswer(Protocol):
         """Give up on the answer, whose verdict is an error from then on."""
 
     def verdict(self) -> Verdict | None: ...
+
+    def close(self) -> None:
+        """Free what was kept for the next sentence. The verdict remains."""
 
 
 class _Sentences:
@@ -79,9 +83,10 @@ class Guard(_Sentences):
         return next(self._sentences)
 
     def _run(self, chunks: Iterable[str | None]) -> Iterator[str]:
-        for chunk in chunks:
-            yield from map(self._release, self._take(chunk))
-        yield from map(self._release, self._rest())
+        with closing(self._answer):
+            for chunk in chunks:
+                yield from map(self._release, self._take(chunk))
+            yield from map(self._release, self._rest())
 
 
 class AsyncGuard(_Sentences):
@@ -98,8 +103,9 @@ class AsyncGuard(_Sentences):
         return await anext(self._sentences)
 
     async def _run(self, chunks: AsyncIterable[str | None]) -> AsyncIterator[str]:
-        async for chunk in chunks:
-            for sentence in self._take(chunk):
+        with closing(self._answer):
+            async for chunk in chunks:
+                for sentence in self._take(chunk):
+                    yield await asyncio.to_thread(self._release, sentence)
+            for sentence in self._rest():
                 yield await asyncio.to_thread(self._release, sentence)
-        for sentence in self._rest():
-            yield await asyncio.to_thread(self._release, sentence)

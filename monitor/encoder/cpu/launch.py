@@ -30,18 +30,19 @@ _SIMD_VERSION = hashlib.sha256(Path(simd.__file__).read_bytes()).hexdigest()[:8]
 inline = numba.njit(inline="always", error_model="numpy")
 
 
-def kernel(*kinds: Any) -> Callable[[Any], Callable[..., None]]:
+def kernel(*kinds: Any, variant: str = "") -> Callable[[Any], Callable[..., None]]:
     """Compile a function of `begin, end, args` into a parallel kernel whose arguments have these types.
 
     The function runs the tasks from `begin` to `end`, and finds its arguments in `args[0]`, with tensors as
     pointers. Call the kernel with the number of tasks and then the arguments. Indices are not checked.
+    `variant` keeps different forms of one function apart in Numba's cache.
     """
     args_type = types.Tuple([_NUMBA_TYPES[kind] for kind in kinds])
     signature = types.void(types.int64, types.int64, types.CPointer(args_type))
     layout = struct.Struct("".join("d" if kind is float else "q" for kind in kinds))
 
     def decorate(function: Any) -> Callable[..., None]:
-        function.__qualname__ += _SIMD_VERSION
+        function.__qualname__ += _SIMD_VERSION + variant
         try:
             compiled = numba.cfunc(signature, cache=True, error_model="numpy")(function)
         except (RuntimeError, OSError):  # no folder is writable, or the disk is full

@@ -48,7 +48,13 @@ class Int8Ops:
         return lambda x: linear(x.values, gate_scales=x.scales)
 
     def attention(self, qkv: Scaled, bos_qkv: Tensor, packed: Packed) -> Tensor:
-        return attention(*qkv, bos_qkv, packed, self._config)
+        lengths = [length - 1 for count, length in packed.runs for _ in range(count)]
+        return attention(*qkv, bos_qkv[:, -self._config.kv_width :], lengths, self._config)
+
+    def cached_attention(self, qkv: Scaled, rows: slice, kv: Tensor) -> Tensor:
+        values, scales = qkv.values[rows], qkv.scales[rows]
+        torch.mul(values[:, -kv.shape[1] :], scales, out=kv[-len(values) :])
+        return attention(values, scales, kv[: -len(values)], [len(values)], self._config)
 
     def add_residual(self, residual: Tensor, update: Scaled) -> Tensor:
         return residual.addcmul_(*update)
@@ -64,7 +70,7 @@ class Int8Linear:
 
     def __init__(self, weights: LinearWeights, norm_weight: Tensor | float = 1.0) -> None:
         weight, self._bias = weights
-        if weight.shape[1] % BLOCK:
+        if any(size % BLOCK for size in weight.shape):
             raise MonitorError(_UNSUPPORTED)
         smoothing = torch.linalg.vecdot(weight, weight, dim=0).clamp_min(1e-12) ** 0.25
         self._channel_scales = smoothing * norm_weight
@@ -86,16 +92,17 @@ class Int8Linear:
 @cache
 def int8_works() -> bool:
     """Probe the private parts of torch that int8 needs: its parallel loop and oneDNN's int8 matmul."""
-    x, weight = probe_input(5, BLOCK), probe_input(32, BLOCK)
+    x, weight = probe_input(5, BLOCK), probe_input(2 * BLOCK, BLOCK)
     return probe("int8", lambda: torch.mul(*Int8Linear((weight, None))(x)), x @ weight.T)
 
 
 def _make_matmul(weight: Tensor, scales: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
     """Return this CPU's fastest function for `x @ weight.T * scales + bias`, where `x` is uint8."""
-    if cpu_has("avx2") and not (_VNNI or cpu_has("avx512_f")):
-        from monitor.encoder.cpu.avx2 import matmul  # importing it compiles the kernel
+    only_avx2 = cpu_has("avx2") and not (_VNNI or cpu_has("avx512_f"))
+    if only_avx2 or (cpu_has("avx512_vnni") and not cpu_has("amx_int8")):
+        from monitor.encoder.cpu.matmul import Matmul  # importing it compiles the kernel
 
-        return lambda x: matmul(x, weight, scales, bias)
+        return Matmul(weight, scales, bias)
     packed = torch.ops.onednn.qlinear_prepack(weight, None)
     zero_points = torch.zeros(len(weight), dtype=torch.long)
     qlinear = torch.ops.onednn.qlinear_pointwise.default

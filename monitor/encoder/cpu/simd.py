@@ -38,7 +38,7 @@ def instruction(result: Any, *parameters: Any) -> Callable[[Any], Any]:
             values = []
             for wanted, kind, value in supplied:
                 if wanted is vector and kind != vector:
-                    value = _splat(builder, context.cast(builder, value, kind, types.float32), _FLOATS)
+                    value = splat(builder, context.cast(builder, value, kind, types.float32), _FLOATS)
                 elif wanted is not None:
                     value = context.cast(builder, value, kind, wanted)
                 values.append(value)
@@ -53,9 +53,9 @@ def instruction(result: Any, *parameters: Any) -> Callable[[Any], Any]:
     return decorate
 
 
-def _splat(builder: Any, value: Any, kind: Any) -> Any:
+def splat(builder: Any, value: Any, kind: Any) -> Any:
     one = builder.insert_element(kind(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(one, one, _INTEGERS(None))
+    return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), kind.count)(None))
 
 
 def llvm(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
@@ -70,6 +70,13 @@ def _call(builder: Any, name: str, *rest: Any, **flags: Any) -> Any:
 
 def address(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(pointer, [index]), kind.as_pointer())
+
+
+def prefetch(builder: Any, pointer: Any, index: Any) -> None:
+    """Start loading a cache line into the L2 cache. An index past the end is harmless."""
+    read, locality, data = map(ir.IntType(32), (0, 2, 1))
+    line = address(builder, pointer, index, ir.IntType(8))
+    llvm(builder, "prefetch.p0", ir.VoidType(), line, read, locality, data)
 
 
 @instruction(types.CPointer(types.float32), types.intp)
@@ -127,7 +134,7 @@ def reduce_sum(builder: Any, x: Any) -> Any:
 @instruction(vector, types.int32, vector, vector)
 def keep_first(builder: Any, count: Any, x: Any, rest: Any) -> Any:
     """Take the first `count` lanes from `x`, and the others from `rest`."""
-    return builder.select(builder.icmp_signed("<", _INDICES, _splat(builder, count, _INTEGERS)), x, rest)
+    return builder.select(builder.icmp_signed("<", _INDICES, splat(builder, count, _INTEGERS)), x, rest)
 
 
 def _xor_shuffle(builder: Any, x: Any, distance: int) -> Any:
@@ -138,6 +145,14 @@ def _xor_shuffle(builder: Any, x: Any, distance: int) -> Any:
 def swap_pairs(builder: Any, x: Any) -> Any:
     """Swap the two lanes of each adjacent pair."""
     return _xor_shuffle(builder, x, 1)
+
+
+@instruction(types.UniTuple(vector, 2), vector, vector)
+def interleave(builder: Any, x: Any, y: Any) -> Any:
+    """Take lanes from `x` and `y` in turn, into two vectors."""
+    order = [lane + side for lane in range(LANES) for side in (0, LANES)]
+    halves = [builder.shuffle_vector(x, y, _INTEGERS(half)) for half in (order[:LANES], order[LANES:])]
+    return cgutils.pack_array(builder, halves)
 
 
 @instruction(vector, vector)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import accumulate, pairwise
 
 import pytest
 import torch
@@ -46,7 +47,7 @@ def test_each_kind_of_linear_layer_matches_the_plain_one_despite_outliers(rows, 
     torch.manual_seed(rows)
     (fast, plain), norm_weight = both(), torch.rand(192)
     x, scales = torch.randn(rows, 192), torch.rand(rows, 1) * 10
-    weights = torch.randn(80, 192), torch.randn(80) if biased else None
+    weights = torch.randn(128, 192), torch.randn(128) if biased else None
     x[:, 7] *= 100
     x[1:2] = 0
     wide, before = torch.cat([x, x.flip(1)], 1), (x.clone(), weights[0].clone())
@@ -55,7 +56,7 @@ def test_each_kind_of_linear_layer_matches_the_plain_one_despite_outliers(rows, 
         (fast.norm_linear(weights, norm_weight)(x), plain.norm_linear(weights, norm_weight)(x)),
         (fast.gated_linear(weights)(Scaled(wide, scales)), plain.gated_linear(weights)(wide * scales)),
     ]:
-        assert error(fast.add_residual(torch.zeros(rows, 80), found), expected) < 0.03
+        assert error(fast.add_residual(torch.zeros(rows, 128), found), expected) < 0.03
     assert torch.equal(x, before[0]) and torch.equal(weights[0], before[1])
 
 
@@ -74,6 +75,21 @@ def test_attention_matches_the_plain_one(lengths, sizes, sharpness):
     assert error(found, plain.attention(qkv[1:] * scales, qkv[:1], row)) < 1e-3
 
 
+@given(st.lists(st.integers(1, 60), min_size=1, max_size=4), st.sampled_from([(15, 5, 64), (2, 2, 128)]))
+def test_attention_over_cached_keys_matches_that_over_the_whole_window(steps, sizes):
+    torch.manual_seed(sum(steps))
+    (fast, plain), (num_heads, num_kv_heads, head_dim) = both(*sizes), sizes
+    bos, values = torch.randn(1 + sum(steps), (num_heads + 2 * num_kv_heads) * head_dim).split(
+        [1, sum(steps)]
+    )
+    scaled = Scaled(values, torch.rand(len(values), 1) + 0.5)
+    for ops, qkv, tolerance in ((fast, scaled, 0), (plain, values, 1e-4)):
+        kv = bos[:, num_heads * head_dim :].repeat(WINDOW_TOKENS, 1)
+        ends = pairwise(accumulate(steps, initial=0))
+        found = [ops.cached_attention(qkv, slice(start, stop), kv[: 1 + stop]) for start, stop in ends]
+        assert error(torch.cat(found), ops.attention(qkv, bos, packed([1 + sum(steps)]))) <= tolerance
+
+
 def test_a_token_is_not_touched_by_later_ones_or_by_other_windows():
     torch.manual_seed(0)
     (fast, _), qkv, scales = both(), torch.randn(200, 512), torch.rand(199, 1)
@@ -83,10 +99,10 @@ def test_a_token_is_not_touched_by_later_ones_or_by_other_windows():
 
 @pytest.mark.parametrize("fault", [torch.nan, torch.inf])
 def test_a_fault_is_not_rounded_away(fault):
-    (fast, _), x, weights = both(), torch.ones(3, 128), (torch.ones(16, 128), None)
+    (fast, _), x, weights = both(), torch.ones(3, 128), (torch.ones(64, 128), None)
     x[1, 5] = fault
     for found in (fast.linear(weights)(x), fast.norm_linear(weights, torch.ones(128))(x)):
-        assert fast.add_residual(torch.zeros(3, 16), found).isfinite().all(1).tolist() == [True, False, True]
+        assert fast.add_residual(torch.zeros(3, 64), found).isfinite().all(1).tolist() == [True, False, True]
 
 
 def test_neighbouring_weights_can_be_kept_from_overflowing_sixteen_bits():
@@ -105,14 +121,14 @@ def test_linear_layers_are_right_on_a_cpu_without_vnni(features):
 
 
 @AVX2
-@given(st.integers(1, 9), st.sampled_from([16, 48]), st.sampled_from([64, 2560]))
-def test_the_avx2_matmul_is_exact(rows, columns, width):
-    from monitor.encoder.cpu.avx2 import matmul
+@given(st.integers(1, 40), st.sampled_from([64, 192]), st.sampled_from([64, 2560]))
+def test_the_matmul_kernel_is_exact(rows, columns, width):
+    from monitor.encoder.cpu.matmul import Matmul
 
     torch.manual_seed(rows)
     x = torch.randint(256, (rows, width), dtype=torch.uint8)
     weight = torch.randint(-64, 65, (columns, width), dtype=torch.int8)
-    found = matmul(x, weight, torch.full([columns], 2.0), torch.arange(columns).float())
+    found = Matmul(weight, torch.full([columns], 2.0), torch.arange(columns).float())(x)
     assert torch.equal(found.long(), x.long() @ weight.long().T * 2 + torch.arange(columns))
 
 
