@@ -32,6 +32,8 @@ class _QueueMetrics:
             for status, count in self._store.counts(Filters()).items():
                 if status != "all":
                     family.add_metric([status], count)
+            about = "Seconds since the oldest open alert was raised, or 0 if none is open."
+            yield GaugeMetricFamily(f"{PREFIX}_review_oldest_open_seconds", about, self._store.longest_wait())
         yield family
         about = "Resent alerts that were dropped because their turn had already alerted."
         yield CounterMetricFamily(f"{PREFIX}_review_repeats", about, self._store.repeats)

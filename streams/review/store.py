@@ -108,6 +108,13 @@ class Store:
             found = dict(db.execute(query, values).fetchall())
         return {**dict.fromkeys(get_args(Status), 0), **found, "all": sum(found.values())}
 
+    def longest_wait(self) -> float:
+        """Return the seconds since the oldest open alert was raised, or 0 if none is open."""
+        query = "SELECT min(0 + strftime('%s', json_extract(body, '$.time'))) FROM alerts WHERE status='open'"
+        with self.database.read() as db:
+            (raised,) = db.execute(query).fetchone()
+        return 0.0 if raised is None else max(0.0, time.time() - raised)
+
     def apps(self, limit: int = 200) -> list[str]:
         query = "SELECT DISTINCT app FROM alerts WHERE app > '' ORDER BY app LIMIT ?"
         with self.database.read() as db:

@@ -183,3 +183,14 @@ def test_an_alert_is_dated_by_its_record_whether_new_or_migrated(timestamp, day,
     for each in store, Store(tmp_path / "old"):
         (case,) = each.page(Filters(since=day, until=day, search="7", detector="bias"), 0, 9)
         assert case.occurred_at.date().isoformat() == day
+
+
+def test_the_age_of_the_oldest_open_alert_counts_from_when_it_was_raised(store, tmp_path):
+    with running(Review(Settings(home=tmp_path, port=0), None)) as server:
+        assert "review_oldest_open_seconds 0.0" in server.get("/metrics").text
+        store.add(
+            make_alert(f"e{ago}", time=datetime.now(UTC) - timedelta(ago), timestamp="2020-01-01")
+            for ago in (1, 9, 3)
+        )
+        decide(store, "e9", "dismiss")
+        assert round(server.metric("review_oldest_open_seconds") / 86400) == 3
