@@ -136,9 +136,7 @@ def test_waiting_requests_go_in_one_pass(serve, held):
 
 def test_a_short_request_overtakes_a_long_one(serve, held, monkeypatch):
     server, judged, judge = serve(), [], Judge.draft
-    monkeypatch.setattr(
-        Judge, "draft", lambda me, job, r: judged.append(job.record.id) or judge(me, job, r)
-    )
+    monkeypatch.setattr(Judge, "draft", lambda me, job, r: judged.append(job.record.id) or judge(me, job, r))
     with ThreadPoolExecutor(2) as pool:
         pool.submit(server.score, id="long", text=" ".join(TEXTS[:400]))
         held.entered.wait(60)
@@ -151,9 +149,7 @@ def test_a_short_request_overtakes_a_long_one(serve, held, monkeypatch):
 def test_long_records_take_one_turn_between_them(serve, held, monkeypatch):
     monkeypatch.setattr("streams.guardrail.checks._LONG", 4096)
     server, judged, judge = serve(), [], Judge.draft
-    monkeypatch.setattr(
-        Judge, "draft", lambda me, job, r: judged.append(job.record.id) or judge(me, job, r)
-    )
+    monkeypatch.setattr(Judge, "draft", lambda me, job, r: judged.append(job.record.id) or judge(me, job, r))
     with ThreadPoolExecutor(4) as pool:
         for number, size in enumerate((16_000, 9000, 9000, 4000)):
             pool.submit(server.score, id=number, text=" ".join(TEXTS[number * 7 :] * 3)[:size])
