@@ -20,13 +20,14 @@ _FILES = [
     "model*.index.json",
     "chat_template.jinja",
 ]
+_BY_HAND = "copy the model to a folder and name it in --model or, for a profile, SAE_MONITOR_READER"
 
 
-def locate(model: str, revision: str | None = None) -> Path:
+def locate(model: str, revision: str | None = None, by_hand: str = _BY_HAND) -> Path:
     """Return a model's folder, downloading it if need be. A cached model is used without asking the hub."""
     folder = Path(model).expanduser()
     if not folder.is_dir():
-        folder = _cached(model, revision) or _download(model, revision)
+        folder = _cached(model, revision) or _download(model, revision, by_hand)
     if not _complete(folder):
         raise MonitorError(f"{model} needs config.json, tokenizer.json and weights as safetensors")
     return folder
@@ -59,8 +60,7 @@ def _cached(model: str, revision: str | None) -> Path | None:
     return folder if _complete(folder) else None
 
 
-def _download(model: str, revision: str | None) -> Path:
-    by_hand = "copy the model to a folder and name it in --model or, for a profile, SAE_MONITOR_READER"
+def _download(model: str, revision: str | None, by_hand: str) -> Path:
     with explained_download(model, by_hand):
         return Path(snapshot_download(model, revision=revision, allow_patterns=_FILES))
 
