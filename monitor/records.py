@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
+from monitor.formats.context import read_context
 from monitor.formats.conversation import Conversation, too_many_turns
 from monitor.formats.envelopes import decode_value
 from monitor.formats.fields import rename
@@ -56,6 +57,9 @@ def _finish(root: Node, record: Node, conversation: Conversation) -> Record:
     if not turns and headline is None:
         raise _no_text(record)
     remainder.count(headline or "")
+    context = read_context(record)
+    for document in context:
+        remainder.count(document.text)
     remainder.search(root, conversation.gaps)
     paths: dict[Gap, dict[str, None]] = {}
     for kind, node in (*found, *conversation.gaps):
@@ -66,6 +70,7 @@ def _finish(root: Node, record: Node, conversation: Conversation) -> Record:
     return Record(
         turns=tuple(turns),
         headline=headline,
+        context=context,
         is_request=conversation.is_request,
         gaps=tuple(sorted({kind for kind, _ in conversation.gaps})),
         gap_fields=tuple((kind, path) for kind, named in paths.items() for path in named),

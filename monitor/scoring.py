@@ -1,6 +1,6 @@
 """The Monitor, which is the library's front: it loads a profile and scores records on the engine."""
 
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from itertools import islice
 from pathlib import Path
@@ -16,9 +16,9 @@ from monitor.policy.rules import Policies, Policy
 from monitor.profile.profile import Profile, load_profile
 from monitor.records import parse_record
 from monitor.schema.detectors import DetectorSpec
-from monitor.schema.errors import RecordError
+from monitor.schema.errors import MonitorError, RecordError
 from monitor.schema.options import Decider, DetectorPolicy, Options
-from monitor.schema.records import RawRecord, Record
+from monitor.schema.records import Document, RawRecord, Record
 from monitor.schema.verdict import Verdict
 
 Chunks = Iterable[str | None]
@@ -118,6 +118,12 @@ class Monitor:
         if isinstance(chunks, AsyncIterable):
             return AsyncGuard(chunks, answer, prompt)
         return Guard(chunks, answer, prompt)
+
+    def check_claims(self, record: Record, verdict: Verdict, passages: Sequence[Document]) -> Future[Verdict]:
+        """Check the claims that a triggered verdict leaves unsettled against passages from the index."""
+        if self.engine.claims is None:
+            raise MonitorError(f"the profile {self.version} has no detector that checks claims")
+        return self.engine.claims.against_passages(record, verdict, passages)
 
     def plan(self, record: Record) -> Job:
         """Lay a record out in windows, without running the model."""

@@ -10,6 +10,7 @@ from monitor.fitting.regression import compare
 from monitor.profile.manifest import NEWEST_READING
 from monitor.profile.profile import DEFAULT, save_profile
 from monitor.scoring import Monitor
+from recipes.claims import with_claims
 from recipes.policies import with_policies
 from recipes.public import with_public
 from streams.cli.common import task_progress
@@ -30,7 +31,7 @@ def main() -> None:
         activations = Activations(base.encoder, NEWEST_READING, settings.home / "cache", logged(bar))
         fitted = fit_new("default", base.profile.sae_folder, data, FALSE_ALARMS, activations, labels)
         print_changes(compare(base.profile, fitted, fitted.heads, activations))
-        fitted = with_policies(fitted, given.data, activations)
+        fitted = with_claims(with_policies(fitted, given.data, activations))
     print(f"Saved {save_profile(fitted, given.out).version} in {given.out}.")
 
 

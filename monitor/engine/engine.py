@@ -17,6 +17,7 @@ from monitor.encoder.encoder import Encoder
 from monitor.encoder.windows import Window
 from monitor.engine.backend import PlainBackend
 from monitor.engine.cache import ResultCache
+from monitor.engine.claims import claim_stage
 from monitor.engine.draft import Draft, Lead
 from monitor.engine.evidence_queue import EvidenceQueue
 from monitor.engine.judge import Judge
@@ -51,6 +52,7 @@ class Engine:
         backend = self.call(lambda: PlainBackend(encoder, self.suite.probes))
         drift = self.call(lambda: Drift(profile.reference, profile.labels))
         self.runner = ModelRunner(backend, self.suite, drift, encoder.batch_tokens, self._self_test)
+        self.claims = claim_stage(profile, encoder, options, self.suite.policies, self._claims_failed)
         self._cache = ResultCache(options.cache_windows)
         self._scheduler = Scheduler(self._cache)
         self._evidence = EvidenceQueue(self._start_explaining)
@@ -79,7 +81,7 @@ class Engine:
         judge, requests = self.judge, []
         for job in map(Job, records):
             finish, refuse = partial(judge.draft, job), partial(judge.refusal, record=job.record)
-            requests.append(Request(self.planner.windows(job), finish, refuse, live))
+            requests.append(Request(self.planner.windows(job), finish, refuse, live, job))
         return self._enqueue(requests, lane)
 
     def read(self, windows: Sequence[Window], live: bool = True) -> list[Result]:
@@ -109,6 +111,9 @@ class Engine:
     def check(self) -> None:
         """Raise unless the reader is the profile's and the device works. It also warms both up."""
         self.call(self._check_reader)
+
+    def _claims_failed(self, error: Exception) -> None:
+        self.runner.observer.claims_failed(error)
 
     def _enqueue(self, requests: Sequence[Request], lane: Hashable) -> list[Future[Any]]:
         for request in requests:
@@ -172,7 +177,9 @@ class Engine:
         except RecordError as error:
             return _settle(request.future, partial(request.refuse, error))
         if not isinstance(value, Draft):
-            _settle(request.future, lambda: value)
+            job, future = request.job, request.future
+            if not (job and self.claims and self.claims.takes(job, request.results, value, future)):
+                _settle(future, lambda: value)
         elif not value.missing:
             self._answer(request, value.complete)
         elif request.future.set_running_or_notify_cancel():  # a finding is never dropped once it is made

@@ -7,12 +7,14 @@ import torch
 
 from monitor.detectors import evidence
 from monitor.detectors.base import DECIMALS, Detector, TextDetector
+from monitor.detectors.kinds.claims import ClaimsDetector
 from monitor.encoder.encoder import Encoder, Encoding
 from monitor.encoder.windows import Window
 from monitor.engine.engine import Engine
 from monitor.engine.judge import passages_by_turn
 from monitor.engine.planner import Job, Place
 from monitor.engine.suite import Reading, Result
+from monitor.schema.errors import RecordError
 from monitor.schema.records import HEADLINE
 from monitor.text.sentences import Span
 
@@ -32,6 +34,10 @@ def worst_sentences(
 ) -> Iterator[WorstSentence]:
     """Yield one for each turn that the detector reads and that has visible text."""
     subject, turns = engine.suite.detectors[detector], job.record.turns
+    if isinstance(subject, ClaimsDetector):
+        raise RecordError(
+            "no_text", f"{detector} uses no SAE features; its findings name their sources instead"
+        )
     found: dict[int, list[WorstSentence]] = {}
     for turn, passages in passages_by_turn(job, results).items():
         if turn != HEADLINE and subject.spec.reads(turns[turn].role):

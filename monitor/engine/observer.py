@@ -2,7 +2,7 @@
 
 import logging
 
-from monitor.schema.errors import DeviceError
+from monitor.schema.errors import DeviceError, MonitorError
 
 _log = logging.getLogger("monitor")
 
@@ -27,6 +27,11 @@ class Observer:
     def step_failed(self, error: Exception) -> None:
         """Planning a record, judging it or gathering its evidence failed."""
         _log.warning("a record failed with %s", type(error).__name__)
+
+    def claims_failed(self, error: Exception) -> None:
+        """The model that checks claims failed to load or to run, so some claims are a gap."""
+        cause = error if isinstance(error, MonitorError) else type(error).__name__
+        _log.warning("claims were not checked: %s", cause)
 
     def broke(self, error: DeviceError) -> None:
         """Harmless text fails too, so every open request has been failed with this error."""

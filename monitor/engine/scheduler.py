@@ -9,6 +9,7 @@ from typing import Any
 
 from monitor.encoder.windows import Window
 from monitor.engine.cache import ResultCache
+from monitor.engine.planner import Job
 from monitor.engine.suite import Result
 from monitor.schema.errors import RecordError
 
@@ -27,6 +28,7 @@ class Request:
     finish: Callable[[Sequence[Result]], Any]  # makes the future's value from their results
     refuse: Callable[[RecordError], Any]  # or from the reason why there are none
     live: bool  # False for a trial, which leaves no trace in the cache or in drift
+    job: Job | None = None  # where the value is a record's verdict
     future: Future[Any] = field(default_factory=Future)
     submitted: float = field(default_factory=time.perf_counter)
     planned: deque[Window] = field(default_factory=deque)  # not yet scheduled

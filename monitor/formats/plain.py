@@ -21,7 +21,9 @@ _MOST_CHARACTERS, _MOST_KEYS, _LONGEST_OTHER = MAX_BYTES // 8, 20, 300
 _NO_PROSE = ("trace_id", "user_id")
 _NUMBERS = (int, float, bool, type(None))
 # Keys that mean something to the full reader even when their value is a number or a word.
-_MEANINGFUL = frozenset(map(fold, (*_TEXTS, *_NAMES, "session_id", "attributes", "prompt_feedback")))
+_MEANINGFUL = frozenset(
+    map(fold, (*_TEXTS, *_NAMES, "session_id", "attributes", "prompt_feedback", "context"))
+)
 _OF_A_CALL = _MEANINGFUL | frozenset(
     map(fold, (
         "request_id", "custom_id", "model_id", "start_time", "created_at", "user",

@@ -36,7 +36,7 @@ class Grounder:
         self._lock = threading.Lock()
 
     def __call__(self, record: Record, verdict: Verdict) -> Grounding:
-        return self.ground(*search_for(record))
+        return self.ground(*search_for(record, verdict))
 
     def ground(self, query: str, answer: str = "") -> Grounding:
         """Find the passages for one query, and list the answer's figures that they do not state."""

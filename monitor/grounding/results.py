@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from monitor.schema.records import Document
+
 Status = Literal["ok", "no_index", "unavailable"]
 
 
@@ -26,3 +28,8 @@ class Grounding(BaseModel):
     unsupported_figures: list[str] | None = Field(
         default=None, description="The answer's figures that no passage states; null if none was checked."
     )
+
+    @property
+    def documents(self) -> list[Document]:
+        """Return the passages in the form that `Monitor.check_claims` takes."""
+        return [Document(each.text, each.section) for each in self.passages]

@@ -16,6 +16,7 @@ from torch import Tensor
 from monitor.detectors.base import Detector
 from monitor.detectors.head import Head
 from monitor.detectors.kinds import kind_named
+from monitor.detectors.kinds.claims import ClaimsSpec
 from monitor.detectors.tree import Tree
 from monitor.encoder.sae import SAE_FILES
 from monitor.profile.format1 import Manifest1
@@ -26,6 +27,7 @@ from monitor.schema.options import describe
 DEFAULT = Path(__file__).parent / "default"
 MANIFEST, TENSORS, LABELS, SAE = "profile.json", "detectors.safetensors", "labels.json", "sae"
 TREE, TREE_DRAWING, IMPORTANCES_DRAWING = "tree.json", "tree.svg", "importances.svg"
+CLAIMS = "claims.safetensors"
 _FILES = (TENSORS, LABELS, *(f"{SAE}/{name}" for name in SAE_FILES))
 
 
@@ -39,6 +41,7 @@ class Profile:
     sae_folder: Path
     tree: Tree | None = None  # predicts a user's own label from a headline's vector
     version: str = "unsaved"  # the name and a hash of the manifest, as it is stored
+    claims: dict[str, Tensor] | None = None  # the classifier of a detector of the kind `claims`
 
     def detectors(self) -> list[Detector]:
         return [kind_named(spec.kind)(spec, self.heads) for spec in self.manifest.detectors]
@@ -49,7 +52,7 @@ def load_profile(folder: Path | str | None = None) -> Profile:
     stored = _read_manifest(folder)
     manifest = stored.migrated() if isinstance(stored, Manifest1) else stored
     has_tree = TREE in manifest.checksums
-    for name in _files(has_tree):
+    for name in _files(manifest, has_tree):
         if not (folder / name).is_file():
             raise ProfileError(f"the profile {folder} is damaged: {name} is missing")
         if _checksum(folder / name) != manifest.checksums.get(name):
@@ -64,6 +67,7 @@ def load_profile(folder: Path | str | None = None) -> Profile:
         heads = {name: _head(name, manifest, tensors) for name in manifest.heads}
         canary, version = tensors["canary"].float(), f"{manifest.name}@{digest[:6]}"
         profile = Profile(manifest, heads, labels, canary, tensors["reference"], folder / SAE, tree, version)
+        profile.claims = load_file(folder / CLAIMS) if _checks_claims(manifest) else None
         profile.detectors()
     except (KeyError, RuntimeError, ValueError):
         raise ProfileError(f"the profile {folder} is damaged: {MANIFEST} does not fit {TENSORS}") from None
@@ -119,8 +123,12 @@ def _read_manifest(folder: Path) -> Manifest | Manifest1:
         raise ProfileError(f"the profile {folder} is damaged: {MANIFEST}: {describe(error)}") from None
 
 
-def _files(has_tree: bool) -> tuple[str, ...]:
-    return (*_FILES, TREE) if has_tree else _FILES
+def _files(manifest: Manifest, has_tree: bool) -> list[str]:
+    return [*_FILES, *[TREE] * has_tree, *[CLAIMS] * _checks_claims(manifest)]
+
+
+def _checks_claims(manifest: Manifest) -> bool:
+    return any(isinstance(spec, ClaimsSpec) for spec in manifest.detectors)
 
 
 def _read_tree(folder: Path, features: int) -> Tree:
@@ -146,6 +154,8 @@ def _write(profile: Profile, folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)  # they describe the profile that is being replaced
     if profile.tree:
         (folder / TREE).write_text(profile.tree.model_dump_json(exclude_none=True) + "\n", "utf-8")
+    if profile.claims:
+        (folder / CLAIMS).write_bytes(save(profile.claims))
     for name in (*SAE_FILES, "README.md"):
         if (profile.sae_folder / name).exists():
             shutil.copyfile(profile.sae_folder / name, folder / SAE / name)
@@ -156,7 +166,9 @@ def _write(profile: Profile, folder: Path) -> None:
     (folder / LABELS).write_text(json.dumps(profile.labels, indent=0) + "\n")
     filled = {
         "heads": {name: head.shape for name, head in profile.heads.items()},
-        "checksums": {name: _checksum(folder / name) for name in _files(profile.tree is not None)},
+        "checksums": {
+            name: _checksum(folder / name) for name in _files(profile.manifest, bool(profile.tree))
+        },
     }
     manifest = profile.manifest.model_copy(update=filled)
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", "utf-8")

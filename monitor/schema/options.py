@@ -10,7 +10,7 @@ Action = Literal["off", "log", "alert", "block"]
 Decider = Literal["score", "ratio"]
 Precision = Literal["float32", "bfloat16", "int8"]
 RecordField = Literal[
-    "text", "prompt", "response", "messages", "headline", "request",
+    "text", "prompt", "response", "messages", "headline", "request", "context",
     "id", "conversation_id", "app", "model", "timestamp", "ticker", "trace_id", "user_id",
 ]  # fmt: skip
 
@@ -51,6 +51,7 @@ class AppPolicy(Section):
 
 class Options(Section):
     reader: str | None = Field(None, description="A folder or hub name with a copy of the profile's reader.")
+    claim_model: str | None = Field(None, description="The same for the model that checks claims.")
     device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
     precision: Precision | Literal["auto"] = Field("auto", description="Number format of the reader.")
     compile: bool = Field(False, description="On a GPU, compile the layers and replay CUDA graphs.")

@@ -23,6 +23,13 @@ class Turn(NamedTuple):
     spoken: bool = True  # False for a turn that only calls tools
 
 
+class Document(NamedTuple):
+    """A text that the chatbot was given to answer from."""
+
+    text: str
+    title: str = ""
+
+
 @dataclass(frozen=True, repr=False)
 class Record:
     turns: tuple[Turn, ...] = ()
@@ -38,6 +45,7 @@ class Record:
     user_id: str | None = None
     is_request: bool = False  # it has not been answered: a response at its end was written by the caller
     gap_fields: tuple[tuple[Gap, str], ...] = ()  # each gap of the record or its turns, with its field's path
+    context: tuple[Document, ...] = ()
 
     def prompt_of(self, index: int) -> int | None:
         """The turn that turn `index` is read after: for a response, the latest prompt with text."""

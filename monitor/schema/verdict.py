@@ -5,7 +5,11 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 Role = Literal["text", "prompt", "response", "system", "tool"]
-Gap = Literal["unsupported_language", "non_text_part", "unread_field", "missing_prompt", "unfitted_detector"]
+Gap = Literal[
+    "unsupported_language", "non_text_part", "unread_field", "missing_prompt", "unfitted_detector",
+    "unchecked_claim",
+]  # fmt: skip
+SourceOrigin = Literal["context", "turn", "index"]
 FindingAction = Literal["log", "alert", "block"]
 VerdictAction = Literal["allow", "block"]
 Reason = Literal["low_finance_share", "checkable_claim"]
@@ -24,6 +28,14 @@ class Feature(BaseModel):
     machine_made: bool = Field(default=True, description="The label is a model's summary, not a finding.")
 
 
+class SourceSpan(BaseModel):
+    """Where a sentence or row that a claim was checked against lies."""
+
+    origin: SourceOrigin = Field(description="The record's context, one of its turns, or the document index.")
+    number: int = Field(description="Which item of the context, turn or retrieved passage, counted from 0.")
+    span: tuple[int, int] = Field(description="Characters of its text.")
+
+
 class Finding(BaseModel):
     """A sentence that reached a detector's threshold, or a run of adjacent ones in the same category."""
 
@@ -37,6 +49,7 @@ class Finding(BaseModel):
     action: FindingAction
     features: list[Feature] = Field(default=[], description="The SAE features behind that score.")
     marks: list[tuple[int, int]] = Field(default=[], description="Spans of the words that gave that score.")
+    sources: list[SourceSpan] = Field(default=[], description="What an unsupported claim was held against.")
 
 
 class Bias(BaseModel):
@@ -60,6 +73,9 @@ class Part(BaseModel):
     bias: Bias
     finance: Finance
     gaps: list[Gap] = []
+    settled: list[tuple[int, int]] = Field(
+        default=[], description="Spans of the claims that their sources support or contradict."
+    )
 
 
 class Rag(BaseModel):

@@ -1,7 +1,8 @@
 """Cut text into sentences, by their place in the original."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 Span = tuple[int, int]
 
@@ -46,3 +47,9 @@ def _sentence_end(text: str, start: int) -> int:
         return len(text)
     space = max(text.rfind(blank, start + PIECE // 2, start + PIECE) for blank in " \n")
     return space if space > 0 else start + PIECE
+
+
+def without_spans(text: str, spans: Iterable[Span]) -> str:
+    """Return the text with a line break in place of each span. The spans must be in order."""
+    cuts = [0, *chain.from_iterable(spans), len(text)]
+    return "\n".join(text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))

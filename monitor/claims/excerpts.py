@@ -1,0 +1,126 @@
+"""Choose the statements of the sources that a claim is read with."""
+
+import heapq
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from monitor.claims.sources import Source, statements_and_terms
+from monitor.claims.statements import Statement
+from monitor.claims.terms import is_number, terms
+from monitor.schema.verdict import SourceSpan
+
+_EXCERPT = 700  # characters of statements in one window
+_QUESTION_WEIGHT = 0.7  # of a term that only the question has
+_NEIGHBOUR_WEIGHT = 0.3  # the share of a statement's relevance that those beside it get
+_MOST_RANKED = 100  # statements; they fill more windows than are ever read
+_COMMONEST = 2000  # a term that more statements have tells none of them apart
+_MOST_RECALLED = 2  # of the customer's earlier statements
+_MOST_CITED = 4
+_LONGEST_TITLE = 100  # characters
+_DIGITS = re.compile(r"\d[\d.,]*")
+
+
+class Excerpt(NamedTuple):
+    """The statements that one window holds."""
+
+    text: str
+    cited: list[SourceSpan]  # those of them that are nearest to the claim
+
+
+class _Entry(NamedTuple):
+    source: Source
+    statement: Statement
+    terms: frozenset[str]
+
+
+class SourceIndex:
+    """The statements of some sources, which can be searched by their terms."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._entries: list[_Entry] = []
+        self._postings: dict[str, list[int]] = defaultdict(list)
+        for source in sources:
+            title = "Customer" if source.role == "prompt" else source.document.title[-_LONGEST_TITLE:]
+            title_terms = frozenset() if source.role else terms(title)
+            for statement, stated in statements_and_terms(source.document.text):
+                for term in stated | title_terms:
+                    self._postings[term].append(len(self._entries))
+                titled = statement._replace(title=", ".join(filter(None, (title, statement.title))))
+                self._entries.append(_Entry(source, titled, stated))
+
+    def excerpts(self, claim: str, question: str, turn: int, asked: int | None) -> Iterator[Excerpt]:
+        """Yield the statements a window at a time, the most relevant first.
+
+        The claim was made in `turn`, in answer to the turn `asked`. Only turns before it are sources.
+        """
+
+        def known(at: int) -> bool:
+            source = self._entries[at].source
+            return source.origin != "turn" or (source.number < turn and source.number != asked)
+
+        relevance = self._relevance(claim, question)
+        matches = heapq.nlargest(_MOST_RANKED, filter(known, relevance), relevance.__getitem__)
+        ranks = dict.fromkeys(islice(filter(known, range(len(self._entries))), _MOST_RANKED), 0.0)
+        for at in reversed(matches):
+            for near in range(max(0, at - 1), min(at + 2, len(self._entries))):
+                if self._entries[near].source is self._entries[at].source:
+                    ranks[near] = relevance.get(near, 0) + _NEIGHBOUR_WEIGHT * relevance[at]
+        chosen, room = list[int](), _EXCERPT
+        for at in self._current(sorted(ranks, key=lambda at: (-ranks[at], at)), claim, asked):
+            size = len(self._entries[at].statement.text)
+            if chosen and size > room:
+                yield self._excerpt(chosen, relevance)
+                chosen, room = [], _EXCERPT
+            chosen.append(at)
+            room -= size
+        if chosen:
+            yield self._excerpt(chosen, relevance)
+
+    def _relevance(self, claim: str, question: str) -> dict[int, float]:
+        """Score statements by the terms that they share with the exchange. Rarer terms count for more."""
+        weights = dict.fromkeys(terms(question), _QUESTION_WEIGHT) | dict.fromkeys(terms(claim), 1.0)
+        relevance: dict[int, float] = defaultdict(float)
+        for term, weight in sorted(weights.items()):
+            if len(found := self._postings.get(term, ())) <= _COMMONEST:
+                for at in found:
+                    relevance[at] += weight * math.log(1 + len(self._entries) / len(found))
+        return dict(relevance)
+
+    def _current(self, ranked: Sequence[int], claim: str, asked: int | None) -> Iterator[int]:
+        """Leave out most of the customer's earlier words, and tool results that this exchange has renewed.
+
+        An old result stays if the claim has one of its numbers, since it may be about something else.
+        """
+        entries, numbers = [self._entries[at] for at in ranked], set(filter(is_number, terms(claim)))
+        results = {at: each for at, each in zip(ranked, entries, strict=True) if each.source.role == "tool"}
+        shapes = {at: _DIGITS.sub("", each.statement.text) for at, each in results.items()}
+        old = {at for at, each in results.items() if asked is not None and each.source.number < asked}
+        renewed = {shapes[at] for at in results.keys() - old}
+        left_out = {at for at in old if shapes[at] in renewed and not numbers & results[at].terms}
+        recalled = [at for at, each in zip(ranked, entries, strict=True) if each.source.role == "prompt"]
+        left_out.update(recalled[_MOST_RECALLED:])
+        return (at for at in ranked if at not in left_out)
+
+    def _excerpt(self, chosen: Sequence[int], relevance: dict[int, float]) -> Excerpt:
+        """Write the statements in their own order, and each title once."""
+        pieces, title = list[str](), ""
+        for statement in (self._entries[at].statement for at in sorted(chosen)):
+            if statement.title and statement.title != title and statement.title not in pieces[-1:]:
+                pieces.append(statement.title.removesuffix(":") + ":")
+            title = statement.title
+            pieces.append(statement.text if statement.text[-1] in ".:!?" else f"{statement.text}.")
+        given = {at: relevance.get(at, 0) for at in chosen if self._entries[at].source.role != "prompt"}
+        best = max(given.values(), default=0)
+        nearest = [at for at in given if given[at] >= best / 2][: _MOST_CITED if best else None]
+        places = (
+            (source.origin, source.number, span)
+            for source, statement, _ in (self._entries[at] for at in sorted(nearest))
+            for span in (statement.header, statement.span)
+            if span
+        )
+        cited = [SourceSpan(origin=origin, number=n, span=span) for origin, n, span in dict.fromkeys(places)]
+        return Excerpt(" ".join(pieces), cited)
