@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -26,12 +26,14 @@ def score(
     vectors: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write headline vectors, to .parquet or .npz.")
     ] = None,
+    retrieve: Annotated[bool, typer.Option(help="Check unsettled claims against the index, if any.")] = True,
     profile: ProfileFlag = None,
     config: ConfigFlag = None,
 ) -> None:
     """Score a file's records, in order. Exits 1 if some could not be scored."""
     from monitor.formats.tables import read_records
-    from streams.pipeline.files import score_rows
+    from monitor.grounding import Grounder
+    from streams.pipeline.files import score_rows, with_index
     from streams.runtime.engine_watch import EngineWatch
     from streams.runtime.logs import configure_logging
     from streams.runtime.metrics import Metrics
@@ -43,6 +45,7 @@ def score(
     # A file that cannot be read is reported before the slow start; a pipe may have nothing yet.
     first = list(islice(rows, 1)) if str(file) != "-" else []
     counts: Counter[str] = Counter()
+    failures: Counter[str] = Counter()
     with ExitStack() as stack:
         if vectors:
             from streams.sinks.vectors import VectorFile
@@ -51,7 +54,11 @@ def score(
         monitor = load_monitor(settings)
         EngineWatch(monitor, Metrics())  # for its log of faults
         stack.callback(monitor.engine.cancel_all)
-        scored = _counted(score_rows(chain(first, rows), monitor), counts, file)
+        scored = score_rows(chain(first, rows), monitor)
+        if retrieve:
+            grounder = Grounder(settings.index, settings.home, settings.device, run_model=monitor.engine.call)
+            scored = with_index(scored, monitor, stack.enter_context(closing(grounder)), failures)
+        scored = _counted(scored, counts, file)
         if vectors:
             scored = target.collect(scored, monitor.version, len(monitor.profile.labels))
         (_print_table if out.is_terminal and not as_json else _print_json)(scored)
@@ -60,6 +67,8 @@ def score(
         err.print(f"Wrote {target.rows:,} headline vectors to {vectors}.{hint}", soft_wrap=True)
     for what, count in (+passed_over).items():
         err.print(f"Passed over {count:,} {what}.")
+    for cause, count in failures.items():
+        err.print(f"{count:,} answers were not checked against the index: {cause}", soft_wrap=True)
     if err.is_terminal:
         err.print(", ".join(f"{count:,} {what}" for what, count in counts.items()) or "no records")
     raise typer.Exit(1 if counts["not scored"] else 0)

@@ -36,6 +36,9 @@ class Record(BaseModel):
         None, description="Text, or a model's response."
     )
     headline: str | None = None
+    context: list[str | dict[str, Any]] | dict[str, Any] | str | None = Field(
+        None, description="What the chatbot was given to answer from. An object has it under `text`."
+    )
     messages: Messages = Field(None, description="In any maker's shape.")
     otel_input: Messages = Field(None, alias="gen_ai.input.messages")
     otel_output: Messages = Field(None, alias="gen_ai.output.messages")

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
+from monitor.schema.verdict import Finding
 from streams.pipeline.events import Alert, Events
 from streams.pipeline.identity import identify, transcripts
 from streams.pipeline.repeats import Raised, Repeats
@@ -33,13 +34,15 @@ class Alerter:
         self._deliver, self._notifier = deliver, notifier
         self._repeats = Repeats()
 
-    def raise_alerts(self, make: Events) -> tuple[list[Alert], set[asyncio.Future[None]]]:
-        """Start delivering a record's alerts, and return them with the deliveries that it must wait for.
+    def raise_alerts(
+        self, make: Events, findings: Sequence[Finding]
+    ) -> tuple[list[Alert], set[asyncio.Future[None]]]:
+        """Start delivering the findings' alerts, and return them with the deliveries that it must wait for.
 
         A suppressed finding waits for the earlier alert's delivery, so that it cannot be lost.
         """
         record, alerts = make.record, list[Alert]()
-        if not (findings := [finding for finding in make.verdict.findings if finding.action != "log"]):
+        if not (findings := [finding for finding in findings if finding.action != "log"]):
             return alerts, set()
         unheard: list[Alert] = []
         own = asyncio.ensure_future(self._announce(alerts, unheard))  # it starts once the lists are full

@@ -6,15 +6,17 @@ only of what may be published, since a hash of a card number or a PIN is undone 
 
 import hashlib
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
+from itertools import groupby
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from monitor.grounding.results import Grounding
+from monitor.grounding.results import Grounding, Passage
 from monitor.schema.options import Decider
 from monitor.schema.records import Record
 from monitor.schema.verdict import BIAS, Feature, Finding, Headline, Reason, Role, Verdict
@@ -107,6 +109,9 @@ class Alert(Event):
     context_turns: list[int] = Field([], description="The earlier parts that it was read with.")
     earlier_prompts: list[str] = Field([], repr=False, description="Those before `prompt`, masked.")
     marks: list[tuple[int, int]] = Field([], description="The words that gave the score, in the excerpt.")
+    source: str | None = Field(
+        None, repr=False, description="What an unsupported claim was held against, masked."
+    )
 
     @property
     def record_key(self) -> str:
@@ -190,12 +195,16 @@ class Events:
         hashed: dict[str, Any] = pseudonyms.replacements(record)
         record = replace(record, **hashed) if hashed else record
         self.record, self.verdict = record, verdict
+        self.passages: Sequence[
+            Passage
+        ] = ()  # from the index, once the verdict's claims were held against them
         self._quote = cache(quote)  # many findings may answer one prompt
         content = _outline(record), record.ticker
         self.fingerprint = digest(record.app, record.id, record.conversation_id, record.timestamp, content)
         named = record.id is not None or record.conversation_id or record.trace_id or record.timestamp
         # With no name at all, the same words again may be another customer's, and must alert again.
-        self.occasion = self.fingerprint if named or not verdict.findings else uuid4().hex
+        may_alert = verdict.findings or (verdict.rag and verdict.rag.triggered)
+        self.occasion = self.fingerprint if named or not may_alert else uuid4().hex
         self._shared: dict[str, Any] = {
             "id": record.id,
             "time": datetime.now(UTC),
@@ -249,6 +258,7 @@ class Events:
                 quote(self.record.turns[each].text, LONGEST_QUOTE // len(earlier)) for each in earlier
             ],
             marks=[(begin - start, end - start) for begin, end in finding.marks if end <= last],
+            source=self._source_of(finding),
         )
 
     def trigger(self) -> RagTrigger:
@@ -275,6 +285,17 @@ class Events:
             size=None if original is None else len(original),
             original_base64=b64encode(original or b"").decode() if fits else None,
         )
+
+    def _source_of(self, finding: Finding) -> str | None:
+        """Quote the sentences and rows that a claim was held against, one a line."""
+        texts = {"context": self.record.context, "turn": self.record.turns, "index": self.passages}
+        lines, longest = [], LONGEST_QUOTE // (len(finding.sources) or 1)
+        for (origin, number), places in groupby(finding.sources, lambda each: (each.origin, each.number)):
+            if origin == "index":
+                lines.append(f"[{mask(self.passages[number].citation)}]")
+            for start, end in (place.span for place in places):
+                lines.append(mask(texts[origin][number].text, start, min(end, start + longest)))
+        return "\n".join(lines) or None
 
     def _reply_to(self, turn: int) -> str | None:
         later = self.record.turns[turn + 1 :]

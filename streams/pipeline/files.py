@@ -2,6 +2,7 @@
 
 import queue
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,6 +14,7 @@ from monitor.schema.records import Record
 from monitor.schema.verdict import Verdict
 
 if TYPE_CHECKING:
+    from monitor.grounding import Grounder
     from monitor.scoring import Monitor
 
 _RECORDS_AHEAD = 4096
@@ -62,6 +64,21 @@ def score_rows(rows: Iterable[Row], monitor: "Monitor") -> Iterator[Scored]:
         )
 
 
+def with_index(
+    scored: Iterable[Scored], monitor: "Monitor", grounder: "Grounder", failures: Counter[str]
+) -> Iterator[Scored]:
+    """Check each triggered answer's claims against the index, if any. `failures` counts its errors."""
+    claims = monitor.engine.claims
+    for each in scored:
+        record, verdict = each.record, each.verdict
+        if record and verdict.rag and verdict.rag.triggered and claims and claims.is_on(record.app):
+            found = grounder(record, verdict)
+            if found.retrieval == "unavailable":
+                failures[found.retrieval_error or "retrieval failed"] += 1
+            verdict = monitor.check_claims(record, verdict, found.documents).result()
+        yield each._replace(verdict=verdict)
+
+
 def _submit(row: Row, monitor: "Monitor") -> _Pending:
     try:
         record = parse_record(row.data, monitor.options.fields)
@@ -71,4 +88,5 @@ def _submit(row: Row, monitor: "Monitor") -> _Pending:
         refused.set_result(monitor.refuse(located))
         return _Pending(row.line, None, refused, 1)
     characters = sum(len(turn.text) for turn in record.turns) + len(record.headline or "")
+    characters += sum(len(document.text) for document in record.context)
     return _Pending(row.line, record, monitor.engine.submit(record), 1 + characters // _SLOT)

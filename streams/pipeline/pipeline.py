@@ -7,11 +7,12 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
+from monitor.claims.verdicts import awaits_index
 from monitor.grounding.searches import Search, search_for
 from monitor.records import parse_record
 from monitor.schema.errors import RecordError
 from monitor.schema.records import RawRecord, Record
-from monitor.schema.verdict import Verdict
+from monitor.schema.verdict import Finding, Verdict
 from streams.pipeline.alerts import Alerter, Notifier
 from streams.pipeline.events import Alert, Event, Events, Origin, RagTrigger
 from streams.pipeline.retrieval import Retrieval
@@ -50,6 +51,13 @@ async def _result(work: Future[T], unwanted: asyncio.Future[None] | None) -> T:
     if unwanted is not None:
         unwanted.add_done_callback(lambda _: work.cancel())
     return await asyncio.wrap_future(work)
+
+
+async def _all_of(*deliveries: Awaitable[None]) -> None:
+    """Wait for every delivery, then raise the gravest of their errors."""
+    results = await asyncio.gather(*deliveries, return_exceptions=True)
+    if errors := [result for result in results if isinstance(result, BaseException)]:
+        raise min(errors, key=lambda error: isinstance(error, StorageError))
 
 
 class Pipeline:
@@ -104,17 +112,17 @@ class Pipeline:
         arrived = arrived or time.time()
         judged = await self._judge(record, lane, str(origin) if origin else None, unwanted)
         make = Events(*judged, self._pseudonyms)
-        verdict, unstored, events = make.verdict, None, list[Event]()
+        unstored, events = None, list[Event]()
         try:
-            if verdict.status == "error":
+            if make.verdict.status == "error":
                 await self._reject(make, events, origin, record if isinstance(record, bytes) else None)
             else:
                 await self._announce(make, events, retrieve)
         except StorageError as error:
             unstored = error
-        self.metrics.observe_verdict(verdict, make.record.app, make.record.model)
+        self.metrics.observe_verdict(make.verdict, make.record.app, make.record.model)
         self.metrics.latency.observe(max(0.0, time.time() - arrived))
-        return Outcome(verdict, events, unstored)
+        return Outcome(make.verdict, events, unstored)
 
     async def _judge(
         self,
@@ -150,26 +158,30 @@ class Pipeline:
         log.warning("dead_letter", cause=letter.cause, event_id=letter.event_id, **letter.origin or {})
 
     async def _announce(self, make: Events, events: list[Event], retrieve: bool) -> None:
-        """Deliver a scored record's events side by side, so that none waits for a search but the trigger."""
-        verdict = make.verdict
-        plain: list[Event] = [make.verdict_event()]
+        """Deliver a scored record's events side by side, so that only what needs a search waits for it."""
+        verdict, claims = make.verdict, self.monitor.engine.claims
+        triggered = bool(verdict.rag and verdict.rag.triggered)
+        falls_back = triggered and retrieve and self._retrieval and claims and claims.is_on(make.real_app)
+        plain: list[Event] = [] if falls_back else [make.verdict_event()]
         if verdict.headline:
             plain.append(make.headline_vector(verdict.headline))
-        alerts, deliveries = self._alerter.raise_alerts(make)
-        events += [*plain, *alerts]
-        # A caller that goes away must not take an alert's delivery with it.
-        others: list[Awaitable[None]] = [asyncio.shield(delivery) for delivery in deliveries]
-        if verdict.rag and verdict.rag.triggered:
+        events += plain
+        final = [each for each in verdict.findings if not (falls_back and awaits_index(each, make.record))]
+        others = self._alert(make, events, final)
+        if falls_back:
+            others.append(self._fall_back(make, events, final))
+        elif triggered:
             others.append(self._trigger(make, events, retrieve))
-        if not others:
-            return await self._deliver(plain)
-        results = await asyncio.gather(self._deliver(plain), *others, return_exceptions=True)
-        errors = [result for result in results if isinstance(result, BaseException)]
-        if errors:
-            raise min(errors, key=lambda error: isinstance(error, StorageError))
+        await (_all_of(self._deliver(plain), *others) if others else self._deliver(plain))
+
+    def _alert(self, make: Events, events: list[Event], findings: Sequence[Finding]) -> list[Awaitable[None]]:
+        alerts, deliveries = self._alerter.raise_alerts(make, findings)
+        events += alerts
+        # A caller that goes away must not take an alert's delivery with it.
+        return [asyncio.shield(delivery) for delivery in deliveries]
 
     async def _trigger(self, make: Events, events: list[Event], retrieve: bool) -> None:
-        trigger, search = make.trigger(), search_for(make.record)
+        trigger, search = make.trigger(), search_for(make.record, make.verdict)
         if retrieve:
             if self._retrieval:
                 trigger = trigger.grounded(await self._retrieval.ground(search))
@@ -177,6 +189,19 @@ class Pipeline:
             await self._deliver([trigger])
         elif self._defer:
             await self._defer(trigger, search)
+
+    async def _fall_back(self, make: Events, events: list[Event], announced: list[Finding]) -> None:
+        """Check a trigger's claims against the index, then deliver it with the verdict and any new alerts."""
+        assert self._retrieval
+        found = await self._retrieval.ground(search_for(make.record, make.verdict))
+        if found.passages:
+            record = replace(make.record, app=make.real_app)
+            checking = self.monitor.check_claims(record, make.verdict, found.documents)
+            make.verdict, make.passages = await asyncio.wrap_future(checking), found.passages
+        last = [make.verdict_event(), make.trigger().grounded(found)]
+        events += last
+        new = [each for each in make.verdict.findings if each not in announced]
+        await _all_of(self._deliver(last), *self._alert(make, events, new))
 
     async def _deliver(self, events: Sequence[Event]) -> None:
         if self._publish and events:

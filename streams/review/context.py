@@ -38,6 +38,7 @@ GAPS = {
     "unread_field": "a part of it was not read",
     "missing_prompt": "the question that it answers is missing",
     "unfitted_detector": "one of the profile's detectors could not be fitted, and did not run",
+    "unchecked_claim": "some of its claims were not checked against their sources",
 }
 
 Model = TypeVar("Model", bound=BaseModel)

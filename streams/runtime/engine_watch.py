@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from monitor.engine.observer import Observer
-from monitor.schema.errors import DeviceError
+from monitor.schema.errors import DeviceError, MonitorError
 from streams.runtime.logs import log
 from streams.runtime.metrics import Metrics
 
@@ -43,6 +43,12 @@ class EngineWatch(Observer):
     def step_failed(self, error: Exception) -> None:
         self._metrics.model_faults.labels("error").inc()
         log.warning("step_failed", exc_info=error)
+
+    def claims_failed(self, error: Exception) -> None:
+        if isinstance(error, MonitorError):
+            log.warning("claims_unchecked", error=str(error))
+        else:
+            log.warning("claims_unchecked", exc_info=error)
 
     def broke(self, error: DeviceError) -> None:
         self.fatal = error
