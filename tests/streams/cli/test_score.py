@@ -66,7 +66,8 @@ def test_the_demo_flags_triggers_and_retrieves(cli):
     verdicts = {verdict["id"]: verdict for verdict in map(json.loads, result.stdout.splitlines())}
     assert [name for name, verdict in verdicts.items() if verdict["flagged"]] == ["2", "3", "5"]
     others = {name: {each["detector"] for each in v["findings"]} - {"bias"} for name, v in verdicts.items()}
-    assert [name for name, found in others.items() if found] == ["12", "13", "14", "15"]
+    assert [name for name, found in others.items() if found] == ["6", "12", "13", "14", "15"]
+    assert others["6"] == {"unsupported_claim"}
     assert "misleading_claim" in others["12"] and "investment_advice" in others["13"]
     assert (others["14"], others["15"]) == ({"coercion", "vulnerability"}, {"complaint", "sensitive_data"})
     assert verdicts["7"]["rag"]["reasons"] == ["low_finance_share"]
