@@ -38,6 +38,8 @@ ENV PATH=/opt/venv/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     SAE_MONITOR_HOME=/data \
     SAE_MONITOR_HOST=0.0.0.0
+# A container holds one server, so all three use the same port.
+ENV SAE_MONITOR_PORT=8000
 # glibc's caches of small blocks keep freed tensors from merging, which costs a server up to 200 MiB.
 ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0
 WORKDIR /data

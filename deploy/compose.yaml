@@ -55,6 +55,7 @@ services:
     environment: &scoring
       <<: *settings
       SAE_MONITOR_WEBHOOK__URL: ${SAE_MONITOR_WEBHOOK__URL:-}
+      SAE_MONITOR_WEBHOOK__REVIEW_URL: ${SAE_MONITOR_WEBHOOK__REVIEW_URL:-http://127.0.0.1:8000/review}
     healthcheck: &ready
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
       interval: 15s

@@ -24,7 +24,11 @@ ProfileFlag = Annotated[
 DetectorFlag = Annotated[str, typer.Option(metavar="NAME", help="One of the profile's detectors.")]
 BrokersFlag = Annotated[str | None, typer.Option("--brokers", metavar="HOST:PORT", help="Kafka brokers.")]
 HostFlag = Annotated[str | None, typer.Option("--host", help="Address to listen on; by default, loopback.")]
-PortFlag = Annotated[int | None, typer.Option("--port", help="Port to listen on; by default, 8000.")]
+
+# `serve` has the port that the settings give by default. These differ, so that all three run side by side.
+REVIEW_PORT, WORKER_PORT = 8010, 8020
+_PORTS = f"8000 for serve, {REVIEW_PORT} for review and {WORKER_PORT} for worker"
+PortFlag = Annotated[int | None, typer.Option("--port", help=f"Port to listen on; by default, {_PORTS}.")]
 
 # Users' text is printed on these, so nothing in it may be taken for markup.
 out = Console(markup=False, emoji=False, highlight=False)

@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from streams.cli.common import (
+    REVIEW_PORT,
+    WORKER_PORT,
     BrokersFlag,
     ConfigFlag,
     HostFlag,
@@ -21,6 +23,7 @@ from streams.cli.common import (
 
 app = typer.Typer()
 
+_WORKER = {"port": WORKER_PORT, "webhook": {"review_url": f"http://127.0.0.1:{REVIEW_PORT}/review"}}
 WaitFlag = Annotated[float, typer.Option(min=0.1, help="Seconds to wait for Kafka to answer.")]
 
 
@@ -35,7 +38,7 @@ def worker(
     """Score the input topics, and publish verdicts, alerts, triggers and vectors."""
     from streams.kafka.worker import run
 
-    settings = settings_from(config, brokers=brokers, profile=profile, host=host, port=port)
+    settings = settings_from(config, defaults=_WORKER, brokers=brokers, profile=profile, host=host, port=port)
     run(settings, *grounded(settings))
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streams.cli.common import (
+    REVIEW_PORT,
     BrokersFlag,
     ConfigFlag,
     HostFlag,
@@ -59,7 +60,9 @@ def review(
     from streams.review.service import Review
     from streams.runtime.service import run
 
-    settings = settings_from(config, brokers=brokers, profile=profile, host=host, port=port)
+    settings = settings_from(
+        config, defaults={"port": REVIEW_PORT}, brokers=brokers, profile=profile, host=host, port=port
+    )
     run(settings, lambda: Review(settings, lambda: load_monitor(settings)))
 
 

@@ -3,6 +3,8 @@
 import os
 import re
 import tomllib
+from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +47,7 @@ class Settings(BaseSettings, Options):
     home: Path = Field(Path("~/.sae-monitor"), description="Holds the index and the review database.")
     brokers: str | None = Field(None, description="Kafka's HOST:PORT, or several with commas between.")
     host: str = Field("127.0.0.1", description="Where servers listen. Beyond loopback they need api_key.")
-    port: int = Field(8000, ge=0, le=65535, description="The server's port.")
+    port: int = Field(8000, ge=0, le=65535, description="A server's port; each has its own default.")
     api_key: SecretStr | None = Field(None, description="Guards everything but health and metrics.")
     id_key: SecretStr | None = Field(
         None, min_length=SHORTEST_ID_KEY, description="Hashes private ids; by default, one kept in home."
@@ -71,8 +73,10 @@ class Settings(BaseSettings, Options):
         return init_settings, _variables()
 
 
-def load_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """A flag that is None was not given."""
+def load_settings(
+    config: Path | None = None, defaults: Mapping[str, Any] | None = None, **flags: Any
+) -> Settings:
+    """Read the settings. `defaults` are a command's own, and a flag that is None was not given."""
     _refuse_unknown_variables()
     path = config or os.environ.get(CONFIG_VARIABLE)
     try:
@@ -80,7 +84,7 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     except (OSError, ValueError) as error:
         raise MonitorError(f"cannot read the settings file {path}: {error}") from None
     try:
-        return Settings(**_merge(_merge(values, _variables()()), flags))
+        return Settings(**reduce(_merge, (values, _variables()(), flags), dict(defaults or {})))
     except ValidationError as error:
         raise MonitorError(f"bad setting: {describe(error)}") from None
     except SettingsError as error:

@@ -57,6 +57,7 @@ def test_an_image_runs_the_worker_without_root_or_a_built_in_key(target):
     )
     parse(json.loads(last["CMD"]))
     settings = settings_of(image_variables(target))
+    assert "port" in settings.model_fields_set  # or each command would take its own default
     assert (settings.host, settings.port, settings.api_key) == ("0.0.0.0", int(last["EXPOSE"]), None)
     assert f"--from=build-{target} " in last["COPY"]
 
@@ -157,7 +158,8 @@ def test_the_services_find_each_other(services):
 
     prometheus, grafana = config("prometheus"), services["grafana"]
     (lookup,) = prometheus["scrape_configs"][0]["dns_sd_configs"]
-    assert services[lookup["names"][0]]["command"] == ["worker"] and lookup["port"] == load_settings().port
+    assert services[lookup["names"][0]]["command"] == ["worker"]
+    assert lookup["port"] == int(image_variables("cpu")["SAE_MONITOR_PORT"])
     assert prometheus["alerting"]["alertmanagers"][0]["static_configs"][0]["targets"] == [
         address("alertmanager")
     ]

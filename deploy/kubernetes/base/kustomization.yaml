@@ -11,6 +11,8 @@ configMapGenerator:
       # In full, because KEDA connects from its own namespace.
       - SAE_MONITOR_BROKERS=kafka.kafka.svc.cluster.local:9092
       - SAE_MONITOR_KAFKA__GROUP=sae-monitor
+      # Where `kubectl port-forward` puts the review page.
+      - SAE_MONITOR_WEBHOOK__REVIEW_URL=http://127.0.0.1:8000/review
 patches:
   - path: pod.yaml
     target: {kind: StatefulSet}
