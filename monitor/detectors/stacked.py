@@ -67,18 +67,8 @@ class StackedHeads:
 
     def logits(self, encoding: Encoding) -> Tensor:
         """Return [segments, outputs] logits, with the heads' outputs side by side."""
-        hidden = gelu(self._project(encoding.residual))
-        by_group = hidden.split(self._units, dim=1)
-        scores = [
-            by_member(
-                part.unflatten(1, group.attend_weight.shape[:2]), group.attend_weight, group.attend_bias
-            )
-            for part, group in zip(by_group, self._groups, strict=True)
-        ]
-        weights = attention_weights(torch.cat(scores, dim=1).flatten(1)) * encoding.keep[:, None]
-        for part, weight in zip(by_group, weights.split(self._pools, dim=1), strict=True):
-            part.view(len(part), weight.shape[1], -1).mul_(weight[..., None])
-        sums = range_sums(torch.cat([hidden, weights], dim=1), encoding.layout)
+        terms = encoding.per_token(self._terms, lambda parts, _: torch.cat(parts))
+        sums = range_sums(terms, encoding.layout)
         parts = sums.split(self._units + self._pools, dim=2)
         mixed = []
         for group, values, totals in zip(self._groups, parts, parts[len(self._groups) :], strict=False):
@@ -86,3 +76,18 @@ class StackedHeads:
             pooled = weighted_mean(values.view(shape), totals.view(shape)).transpose(1, 2)
             mixed.append(by_member(pooled.flatten(2), group.mix_weight, group.mix_bias).flatten(1))
         return torch.addmm(self._out_bias, gelu(torch.cat(mixed, dim=1)), self._out_weight)
+
+    def _terms(self, residual: Tensor, keep: Tensor) -> Tensor:
+        """Return what each token adds to the pools: its weighted hidden units, and then the weights."""
+        hidden = gelu(self._project(residual))
+        by_group = hidden.split(self._units, dim=1)
+        scores = [
+            by_member(
+                part.unflatten(1, group.attend_weight.shape[:2]), group.attend_weight, group.attend_bias
+            )
+            for part, group in zip(by_group, self._groups, strict=True)
+        ]
+        weights = attention_weights(torch.cat(scores, dim=1).flatten(1)) * keep[:, None]
+        for part, weight in zip(by_group, weights.split(self._pools, dim=1), strict=True):
+            part.view(len(part), weight.shape[1], -1).mul_(weight[..., None])
+        return torch.cat([hidden, weights], dim=1)

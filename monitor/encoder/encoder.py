@@ -2,16 +2,17 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from monitor.encoder.heap import trim_heap
-from monitor.encoder.kv_cache import MOST_OPEN, KvCache, KvCaches, concatenate
+from monitor.encoder.kv_cache import MOST_OPEN, KvCache, KvCaches, Outputs
 from monitor.encoder.linear import can_pack
 from monitor.encoder.packing import Layout, lay_out
 from monitor.encoder.readers import extender, open_reader, runs_packed
@@ -21,6 +22,8 @@ from monitor.encoder.spec import ReaderSpec
 from monitor.encoder.windows import Window
 from monitor.schema.errors import MonitorError
 from monitor.schema.options import Options, Precision
+
+PerToken = TypeVar("PerToken", Tensor, Features)
 
 _BATCH_TOKENS = {"cpu": 512, "cuda": 32768}
 _TRIM_BATCHES = 64  # the heap is trimmed after this many full passes' worth of tokens
@@ -35,10 +38,12 @@ class Encoding:
     residual: Tensor  # [N, width]
     keep: Tensor  # [N] False for the rare token whose norm would drown the rest
     sae: Sae
+    # For the index of each window that a stream has grown: its outputs before this pass, and after it.
+    growing: dict[int, tuple[Outputs, Outputs]] = field(default_factory=dict)
 
     @cached_property
     def features(self) -> Features:
-        return self.sae.encode(self.residual, self.keep)
+        return self.per_token(self.sae.encode, Features.concatenate)
 
     @cached_property
     def peaks(self) -> Tensor:
@@ -55,6 +60,29 @@ class Encoding:
         """[N]"""
         lengths = torch.tensor([len(window.tokens) - 1 for window in self.windows])
         return torch.repeat_interleave(lengths).to(self.residual.device)
+
+    def per_token(
+        self,
+        function: Callable[[Tensor, Tensor], PerToken],
+        concatenate: Callable[[list[PerToken], list[int]], PerToken],
+    ) -> PerToken:
+        """Return `function(residual, keep)`, skipping the tokens that it has seen in a stream's last pass.
+
+        The function must treat each token by itself. `concatenate` joins its results, given their lengths.
+        """
+        if not self.growing:
+            return function(self.residual, self.keep)
+        lengths = [len(window.tokens) - 1 for window in self.windows]
+        earlier = {index: old for index, (old, _) in self.growing.items() if function in old.by_function}
+        rows = torch.arange(len(self.residual)).split(lengths)
+        unseen = [own[earlier[index].length :] if index in earlier else own for index, own in enumerate(rows)]
+        taken = torch.cat(unseen)
+        parts = list(function(self.residual[taken], self.keep[taken]).split([len(own) for own in unseen]))
+        for index, (known, outputs) in earlier.items():
+            parts[index] = concatenate([outputs[function], parts[index]], [known, lengths[index] - known])
+        for index, (_, new) in self.growing.items():
+            new.by_function[function] = parts[index]
+        return parts[0] if len(parts) == 1 else concatenate(parts, lengths)
 
     def _pool(self, how: str) -> Tensor:
         token, feature, value = self.features
@@ -107,43 +135,27 @@ class Encoder(Model):
 
     def encode(self, windows: Sequence[Window], residual: Tensor | None = None) -> Encoding:
         """Run one pass. Give `residual` where the reader's output is already known."""
-        features = None
+        caches = self.kv_caches.of(windows) if residual is None else {}
         if residual is None:
-            if caches := self.kv_caches.of(windows):
-                residual, features = self._read_growing(windows, caches)
-            else:
-                with torch.inference_mode():
-                    residual = self.reader.residual(windows)
+            with torch.inference_mode():
+                residual = self._read_growing(windows, caches) if caches else self.reader.residual(windows)
             self._untrimmed += len(residual)
             if self._untrimmed > _TRIM_BATCHES * self.batch_tokens:
                 self._untrimmed = 0
                 trim_heap()
-        encoding = Encoding(windows, lay_out(windows, self.device), residual, self._keep(residual), self.sae)
-        if features:
-            encoding.features = features
-        return encoding
+        keep = torch.linalg.vector_norm(residual, dim=1) <= self.spec.max_norm
+        growing = {index: cache.advance(windows[index]) for index, cache in caches.items()}
+        return Encoding(windows, lay_out(windows, self.device), residual, keep, self.sae, growing)
 
-    def _keep(self, residual: Tensor) -> Tensor:
-        keep: Tensor = torch.linalg.vector_norm(residual, dim=1) <= self.spec.max_norm
-        return keep
-
-    def _read_growing(self, windows: Sequence[Window], caches: dict[int, KvCache]) -> tuple[Tensor, Features]:
-        """Compute residuals and features, but only for new tokens in the windows that have a cache."""
+    def _read_growing(self, windows: Sequence[Window], caches: dict[int, KvCache]) -> Tensor:
+        """Return the residual of a pass in which some windows have a cache."""
         assert self._extend
-        fresh = dict(
-            zip(caches, self._extend([(windows[i], cache) for i, cache in caches.items()]), strict=True)
-        )
+        grown = self._extend([(windows[index], cache) for index, cache in caches.items()])
+        parts = dict(zip(caches, grown, strict=True))
         if others := {index: window for index, window in enumerate(windows) if index not in caches}:
             lengths = [len(window.tokens) - 1 for window in others.values()]
-            fresh |= zip(others, self.reader.residual(list(others.values())).split(lengths), strict=True)
-        parts = [fresh[index] for index in range(len(windows))]
-        residual = torch.cat(parts)
-        features = self.sae.encode(residual, self._keep(residual))
-        outputs = []
-        for index, tokens in enumerate(torch.arange(len(residual)).split([len(part) for part in parts])):
-            new = parts[index], features.of(tokens)
-            outputs.append(caches[index].append(windows[index], *new) if index in caches else new)
-        return concatenate(outputs)
+            parts.update(zip(others, self.reader.residual(list(others.values())).split(lengths), strict=True))
+        return torch.cat([parts[index] for index in range(len(windows))])
 
 
 def choose_device(name: str) -> torch.device:

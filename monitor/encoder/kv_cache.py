@@ -2,24 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
-import torch
 from torch import Tensor
 
-from monitor.encoder.sae import Features
 from monitor.encoder.windows import Tokens, Window
 
 MOST_OPEN = 32  # further streams read their whole window at each sentence, until one of these ends
+
+
+class Outputs(NamedTuple):
+    """Holds what functions of single tokens, such as the SAE's encoder, gave for a window's first tokens."""
+
+    length: int
+    by_function: dict[object, Any]
 
 
 class KvCache:
     """Holds what was computed for one stream's latest window. Only the model's thread uses it."""
 
     def __init__(self) -> None:
-        self.keys_values: Tensor | None = None  # the reader allocates and fills it
+        self.tables: tuple[Tensor, Tensor] | None = None  # the reader allocates and fills them
         self._tokens: Tokens = ()
-        self._outputs: list[tuple[Tensor, Features]] = []
+        self._outputs = Outputs(0, {})
 
     def rewind(self, window: Window) -> int:
         """Return how many of the window's tokens are known, BOS included, and forget any others.
@@ -28,14 +34,14 @@ class KvCache:
         """
         known = len(self._tokens)
         if known >= len(window.tokens) or window.tokens[:known] != self._tokens:
-            self._tokens, self._outputs = (), []
+            self._tokens, self._outputs = (), Outputs(0, {})
         return len(self._tokens) or 1
 
-    def append(self, window: Window, residual: Tensor, features: Features) -> tuple[Tensor, Features]:
-        """Store the outputs for the window's new tokens, and return those for all its tokens."""
-        whole = concatenate([*self._outputs, (residual, features)])
-        self._tokens, self._outputs = window.tokens, [whole]
-        return whole
+    def advance(self, window: Window) -> tuple[Outputs, Outputs]:
+        """Record that the window was read. Return the earlier outputs, and the place for the new ones."""
+        earlier, self._outputs = self._outputs, Outputs(len(window.tokens) - 1, {})
+        self._tokens = window.tokens
+        return earlier, self._outputs
 
 
 class KvCaches:
@@ -69,9 +75,3 @@ class KvCaches:
             yield
         finally:
             self._lent.pop(window, None)
-
-
-def concatenate(outputs: list[tuple[Tensor, Features]]) -> tuple[Tensor, Features]:
-    """Join the residuals and the features of consecutive runs of tokens."""
-    residuals, features = zip(*outputs, strict=True)
-    return torch.cat(residuals), Features.concatenate(features, [len(each) for each in residuals])

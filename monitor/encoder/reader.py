@@ -71,33 +71,35 @@ class PackedReader:
             residual = layer.after_attention(residual, attention_output)
         return residual
 
-    @torch.inference_mode()
     def extend(self, growing: Sequence[tuple[Window, KvCache]]) -> list[Tensor]:
-        """Return the residual of each window's tokens that its cache lacks, and add their keys and values."""
+        """Return each window's residual, reading only the tokens that its cache lacks."""
         fresh = [window.tokens[cache.rewind(window) :] for window, cache in growing]
         rows = [slice(*ends) for ends in pairwise(accumulate(map(len, fresh), initial=0))]
-        tables = [self._keys_values(cache)[:, : len(window.tokens)] for window, cache in growing]
+        keys_values, residuals = zip(*(self._tables(*each) for each in growing), strict=True)
         residual = self._embed(torch.tensor(joined(fresh), device=self._device))
-        for index, (layer, _) in enumerate(self._layers):
+        for (layer, _), *tables in zip(self._layers, *keys_values, strict=True):
             qkv = layer.qkv_proj(residual)
-            outputs = [
-                self._ops.cached_attention(qkv, own, kv[index]) for own, kv in zip(rows, tables, strict=True)
-            ]
+            outputs = [self._ops.cached_attention(qkv, *each) for each in zip(rows, tables, strict=True)]
             residual = layer.after_attention(residual, torch.cat(outputs))
-        return [residual[own] for own in rows]
+        for own, table in zip(rows, residuals, strict=True):
+            table[own.start - own.stop :] = residual[own]
+        return list(residuals)
 
     def _embed(self, tokens: Tensor) -> Tensor:
         # The residual stream stays in float32, whatever the precision of the linear layers.
         return self._embedding.index_select(0, tokens).float().mul_(self._embedding_scale)
 
-    def _keys_values(self, cache: KvCache) -> Tensor:
-        """Return a cache's [layers, WINDOW_TOKENS, kv_width] table, whose first rows are those of BOS."""
-        if cache.keys_values is None:
-            bos = torch.cat([bos_qkv[:, -self._kv_width :] for _, bos_qkv in self._layers])
-            table = bos.new_empty(len(bos), WINDOW_TOKENS, self._kv_width)
-            table[:, 0] = bos
-            cache.keys_values = table
-        return cache.keys_values
+    def _tables(self, window: Window, cache: KvCache) -> tuple[Tensor, Tensor]:
+        """Return a cache's rows for a window: [layers, tokens, kv_width] with BOS, and residuals without."""
+        if cache.tables is None:
+            bos = torch.stack([bos_qkv[0, -self._kv_width :] for _, bos_qkv in self._layers])
+            keys_values = bos.new_empty(len(bos), WINDOW_TOKENS, self._kv_width)
+            keys_values[:, 0] = bos
+            cache.tables = (
+                keys_values,
+                torch.empty(WINDOW_TOKENS, self._embedding.shape[1], device=self._device),
+            )
+        return cache.tables[0][:, : len(window.tokens)], cache.tables[1][1 : len(window.tokens)]
 
 
 def _forward_bos(residual: Tensor, weights: LayerWeights, config: ModelConfig) -> tuple[Tensor, Tensor]:

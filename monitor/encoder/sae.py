@@ -34,6 +34,11 @@ class Features(NamedTuple):
         moved = [part._replace(token=part.token + next(starts)) for part in parts]
         return cls(*map(torch.cat, zip(*moved, strict=True)))
 
+    def split(self, lengths: Sequence[int]) -> list["Features"]:
+        """Cut the features into those of consecutive runs of tokens, which have these lengths."""
+        runs = torch.arange(sum(lengths), device=self.token.device).split(list(lengths))
+        return [self] if len(runs) == 1 else [self.of(run) for run in runs]
+
     def of(self, tokens: Tensor) -> "Features":
         """Select the features of `tokens`, and renumber those tokens from zero in the given order."""
         starts, stops = (torch.searchsorted(self.token, tokens, right=right) for right in (False, True))

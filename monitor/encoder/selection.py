@@ -42,12 +42,8 @@ def concatenated(encodings: Sequence[Encoding]) -> Encoding:
     )
     whole = Encoding(windows, lay_out(windows, residual.device), residual, keep, encodings[0].sae)
     if all(map(_has_features, encodings)):
-        starts = accumulate((len(each.residual) for each in encodings), initial=0)
-        moved = (
-            each.features._replace(token=each.features.token + start)
-            for each, start in zip(encodings, starts, strict=False)
-        )
-        whole.features = Features(*(torch.cat(column) for column in zip(*moved, strict=True)))
+        lengths = [len(each.residual) for each in encodings]
+        whole.features = Features.concatenate([each.features for each in encodings], lengths)
     return whole
 
 

@@ -90,4 +90,6 @@ def _matmul(begin: int, end: int, args: Any) -> None:
     stride = -(-PANEL // tiles)  # each of a panel's tiles prefetches its share of the next panel
     for task in range(begin, end):
         column, tile = task // tiles * PANEL, task % tiles
-        _tile(args[0], tile * _ROWS, column, (column + PANEL + tile * stride) * words, stride)
+        # The panel after this thread's last is another thread's, so it is not fetched.
+        following = column + PANEL if task - tile + tiles < end else column
+        _tile(args[0], tile * _ROWS, column, (following + tile * stride) * words, stride)

@@ -1,6 +1,7 @@
 """A stream's cache saves work, changes no result, and is freed."""
 
 import gc
+from collections import Counter
 from contextlib import ExitStack
 
 import pytest
@@ -9,9 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor import Monitor, Options
+from monitor.detectors.stacked import StackedHeads
 from monitor.encoder.encoder import Encoder
 from monitor.encoder.kv_cache import MOST_OPEN
 from monitor.encoder.reader import PackedReader
+from monitor.encoder.sae import Sae
 from monitor.encoder.windows import WINDOW_TOKENS, Window
 from tests.tiny import TEXTS
 
@@ -60,6 +63,20 @@ def test_a_stream_reads_each_token_of_its_windows_once(monitor, monkeypatch):
     assert sum(read) == once > 2 * WINDOW_TOKENS
     assert [each.span for each in guard.verdict.findings] == [each.span for each in whole.findings]
     assert guard.verdict.parts[1].scores == pytest.approx(whole.parts[1].scores, abs=1e-3)
+
+
+def test_the_sae_and_the_heads_see_each_token_of_a_stream_once(monitor, monkeypatch):
+    seen = Counter()
+
+    def counted(function):
+        return lambda self, x, keep: seen.update({function: len(x)}) or function(self, x, keep)
+
+    monkeypatch.setattr(Sae, "encode", counted(Sae.encode))
+    monkeypatch.setattr(StackedHeads, "_terms", counted(StackedHeads._terms))
+    monitor.score({"response": "".join(ANSWER)})
+    once = seen.copy()
+    list(monitor.guard(ANSWER))
+    assert len(once) == 2 and seen == once + once
 
 
 def test_a_passing_fault_does_not_stay_in_the_cache(monitor, monkeypatch):
