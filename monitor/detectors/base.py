@@ -29,8 +29,7 @@ class Signal(NamedTuple):
     def of(cls, scores: Iterable[float], categories: Sequence[str | None] | None = None) -> "Signal":
         """Make the signal of a detector whose scores decide."""
         listed = list(map(float, scores))
-        levels = [each and round(each, DECIMALS) for each in listed]
-        return cls(listed, levels, categories or [None] * len(listed))
+        return cls(listed, [round(each, DECIMALS) for each in listed], categories or [None] * len(listed))
 
     def rank(self, sentence: int) -> tuple[float, float]:
         return self.levels[sentence], self.scores[sentence]

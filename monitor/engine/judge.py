@@ -28,11 +28,18 @@ Passages = Sequence[tuple[Reading, Place]]  # one turn's
 _NO_SENTENCE = (-1.0, 0.0)  # the level and score of a turn with no visible text
 
 
+class _Member(NamedTuple):
+    name: str
+    rule: Rule
+    column: int | None  # in a reading; None for a detector that reads the text
+    by_score: bool  # its level is its rounded score
+
+
 class _Panel(NamedTuple):
     """The detectors that read one role under one policy."""
 
     policy: Policy
-    rules: list[tuple[str, Rule, int | None]]  # each with its column in a reading, or None if it reads text
+    members: list[_Member]
     languages: frozenset[str]  # those that all of them were validated on
 
 
@@ -99,17 +106,17 @@ class Judge:
     def _panel(self, policy: Policy, role: Role) -> _Panel:
         if (panel := self._panels.get((id(policy), role))) is None:
             detectors, columns = self._suite.detectors, self._suite.columns
-            rules = [
-                (name, rule, columns.get(name))
+            members = [
+                _Member(name, rule, columns.get(name), detectors[name].decider == "score")
                 for name, rule in policy.rules.items()
                 if not rule.off and detectors[name].spec.reads(role)
                 if name in columns or isinstance(detectors[name], TextDetector)
             ]
-            specs = [detectors[name].spec for name, _, _ in rules]
+            specs = [detectors[name].spec for name, *_ in members]
             languages = frozenset(
                 each for each in LANGUAGES if all(spec.validated_on(each) for spec in specs)
             )
-            panel = self._panels[id(policy), role] = _Panel(policy, rules, languages)
+            panel = self._panels[id(policy), role] = _Panel(policy, members, languages)
         return panel
 
     def _part(
@@ -117,21 +124,16 @@ class Judge:
     ) -> Part:
         """Judge a turn. Its findings, and what they need of evidence, are added to the lists."""
         readings = [reading for reading, _ in passages]
-        ranks = _worst_ranks(readings, len(self._suite.columns))
+        levels = _highest_levels(readings)
         scores: dict[str, float] = {}
         found: list[Finding] = []
-        for name, rule, column in panel.rules:
+        for name, rule, column, by_score in panel.members:
             if column is None:
                 scores[name] = self._read_text(name, rule, turn, passages, found)
-                continue
-            level, score = ranks[column]
-            scores[name] = round(score, DECIMALS)
-            if level >= rule.threshold:
-                scored = [(reading.signals.get(name), place) for reading, place in passages]
-                for finding, worst in findings_in(scored, name, rule, turn.role):
-                    mark = partial(marked_words, self._tokenizer, turn.text, span=worst.span)
-                    blanks.append(Blank(finding, Lead(name, readings[worst.passage], worst.number), mark))
-                    found.append(finding)
+            elif by_score and readings and levels[column] < rule.threshold:
+                scores[name] = levels[column]  # the usual case, in which the pass has done all the work
+            else:
+                scores[name] = self._read_pass(name, rule, turn, passages, found, blanks)
         findings += sorted(found, key=lambda finding: finding.span)
         return Part(
             role=turn.role,
@@ -141,6 +143,19 @@ class Judge:
             finance=self._suite.finance.judge([reading.finance for reading in readings]),
             gaps=[*turn.gaps, *_language_gap(passages, panel.languages), *self._chat_gaps],
         )
+
+    def _read_pass(
+        self, name: str, rule: Rule, turn: Turn, passages: Passages, found: list[Finding], blanks: list[Blank]
+    ) -> float:
+        """Return a model detector's score for a turn, and add its findings and their blanks to the lists."""
+        scored = [(reading.signals.get(name), place) for reading, place in passages]
+        for finding, worst in findings_in(scored, name, rule, turn.role):
+            mark = partial(marked_words, self._tokenizer, turn.text, span=worst.span)
+            blanks.append(Blank(finding, Lead(name, passages[worst.passage][0], worst.number), mark))
+            found.append(finding)
+        column = self._suite.columns[name]
+        _, score = max((reading.rank(column) for reading, _ in passages), default=_NO_SENTENCE)
+        return round(score, DECIMALS)
 
     def _read_text(
         self, name: str, rule: Rule, turn: Turn, passages: Passages, found: list[Finding]
@@ -160,7 +175,7 @@ class Judge:
         """Describe a turn by the sentence that the bias detector ranks highest."""
         if not passages or (column := self._suite.columns.get(BIAS)) is None:
             return Bias(flagged=False, score=0, ratio=0, features=[])
-        reading, place = max(passages, key=lambda each: (each[0].levels[column], each[0].scores[column]))
+        reading, place = max(passages, key=lambda each: each[0].rank(column))
         flagged, worst = reading.levels[column] >= policy.rules[BIAS].threshold, reading.worst[column]
         view = Bias(
             flagged=flagged, score=round(reading.scores[column], DECIMALS), ratio=reading.ratio, features=[]
@@ -180,12 +195,11 @@ def passages_by_turn(job: Job, results: Sequence[Result]) -> dict[int, list[tupl
     return by_turn
 
 
-def _worst_ranks(readings: Sequence[Reading], detectors: int) -> list[tuple[float, float]]:
-    """Return the level and score of each detector's worst sentence in a turn."""
-    ranks = [zip(reading.levels, reading.scores, strict=True) for reading in readings]
-    if len(ranks) > 1:
-        return list(map(max, *ranks))
-    return list(ranks[0]) if ranks else [_NO_SENTENCE] * detectors
+def _highest_levels(readings: Sequence[Reading]) -> Sequence[float]:
+    """Return each detector's highest level in a turn."""
+    if len(readings) > 1:
+        return list(map(max, *[reading.levels for reading in readings]))
+    return readings[0].levels if readings else ()
 
 
 def _language_gap(passages: Passages, validated: frozenset[str]) -> list[Gap]:

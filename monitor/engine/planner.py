@@ -1,10 +1,10 @@
 """Lay a record's sentences out in windows that the reader can take whole."""
 
+from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate, count, islice, takewhile
 from typing import NamedTuple
 
 from tokenizers import Tokenizer
@@ -15,12 +15,18 @@ from monitor.engine.tokenizing import SentenceTokenizer
 from monitor.profile.manifest import ReadingSpec
 from monitor.schema.errors import ProfileError
 from monitor.schema.records import HEADLINE, Record
-from monitor.text.cleaning import clean
+from monitor.text.cleaning import clean_all
 from monitor.text.sentences import Span, sentences
 
 _TOKENISED_TOGETHER = 64  # sentences; few enough that a long record does not hold up the others
 
-Sentences = tuple[Sequence[Tokens], Sequence[Span]]  # some sentences' tokens, and their spans
+
+class _Sentences(NamedTuple):
+    """Some sentences of a turn. One that is too long for a window is several, which share its span."""
+
+    tokens: "array[int]"
+    lengths: list[int]
+    spans: list[Span]
 
 
 class Place(NamedTuple):
@@ -51,19 +57,20 @@ class Job:
 class _Turn:
     """A turn's sentences, which are cut and tokenised only as far as they are asked for."""
 
-    def __init__(self, source: Iterator[Sentences]) -> None:
-        self.sentences: list[Tokens] = []
+    def __init__(self, source: Iterator[_Sentences]) -> None:
+        self.lengths: list[int] = []
         self.spans: list[Span] = []
+        self._tokens, self._source = array("i"), source
         self._before = [0]  # the number of tokens before each sentence, and after the last
-        self._source = source
 
-    def add(self, more: Sentences) -> None:
-        self.sentences += more[0]
-        self.spans += more[1]
-        self._before += accumulate(map(len, more[0]), initial=self._before.pop())
+    def add(self, more: _Sentences) -> None:
+        self._tokens += more.tokens
+        self.lengths += more.lengths
+        self.spans += more.spans
+        self._before += accumulate(more.lengths, initial=self._before.pop())
 
     def has(self, index: int) -> bool:
-        while index >= len(self.sentences):
+        while index >= len(self.spans):
             if (more := next(self._source, None)) is None:
                 return False
             self.add(more)
@@ -72,19 +79,26 @@ class _Turn:
     def end_within(self, start: int, room: int) -> int:
         """Return where the longest run of sentences from `start` ends that has up to `room` tokens."""
         most = self._before[start] + room
-        while self._before[-1] <= most and self.has(len(self.sentences)):
+        while self._before[-1] <= most and self.has(len(self.spans)):
             pass
         return bisect_right(self._before, most) - 1
 
     def fits(self, room: int) -> bool:
         """Say whether the turn has some tokens, and no more than `room`."""
-        return 0 < self.end_within(0, room) == len(self.sentences)
+        return 0 < self.end_within(0, room) == len(self.spans)
 
-    @cached_property
-    def tokens(self) -> Tokens:
+    def tokens(self, start: int, end: int) -> Tokens:
+        """Return the tokens of a run of sentences."""
+        return self._tokens[self._before[start] : self._before[end]]
+
+    def each(self) -> Iterator[Tokens]:
+        """Yield each sentence's tokens."""
+        return (self.tokens(index, index + 1) for index in takewhile(self.has, count()))
+
+    def all_tokens(self) -> Tokens:
         for more in self._source:
             self.add(more)
-        return joined(self.sentences)
+        return self._tokens
 
 
 class Planner:
@@ -156,11 +170,11 @@ class Planner:
             for index in range(done, prompt if self._history.room else 0):
                 if record.turns[index].role == "prompt":
                     text = record.turns[index].text
-                    earlier = self._sentences(text, sentences(text), follows=True)
-                    kept = self._history.add(kept, index, (each for more, _ in earlier for each in more))
+                    earlier = _Turn(self._sentences(text, sentences(text), follows=True))
+                    kept = self._history.add(kept, index, earlier.each())
             done = prompt
             used = (*dict.fromkeys(piece.turn for piece in kept), prompt)
-            return _Context(turns[prompt].tokens, self._history.tokens(kept), used)
+            return _Context(turns[prompt].all_tokens(), self._history.tokens(kept), used)
 
         return context
 
@@ -192,29 +206,31 @@ class Planner:
         start: int = 0,
     ) -> Iterator[Window]:
         """Add one turn's windows. `judged` is the prompt, if the first window judges it too."""
-        own, reading = turn.sentences, self._reading
+        reading = self._reading
         while turn.has(start):
-            lead = [*judged.sentences] if judged else []
+            lead: list[Tokens] = []  # the segments between a judged prompt, if any, and the turn's own
             if context.prompt and not judged:
                 most = reading.later_prompt_tokens if start else self._prompt_room(context)
-                lead = [_ends(context.prompt, most)]
+                lead.append(_ends(context.prompt, most))
             if context.history:  # after the prompt, whose own scores must not depend on it
                 lead.append(context.history)
-            if lead:
+            if lead or judged:
                 lead.append(self._reply_mark)
-            reply = len(lead)
+            asked = judged.lengths if judged else []
+            reply = len(asked) + len(lead)
             if start:  # so that a trait and a decision meet across the cut
                 overlap = self._context_room - reading.later_prompt_tokens - len(context.history)
-                lead.append(own[start - 1][-min(overlap, reading.overlap_tokens) :])
-            end = turn.end_within(start, WINDOW_TOKENS - 1 - sum(map(len, lead)))
-            segments = lead + own[start:end]
-            passages: tuple[range, ...] = (range(len(lead), len(segments)),)
+                lead.append(turn.tokens(start - 1, start)[-min(overlap, reading.overlap_tokens) :])
+            tokens = joined([self._bos, judged.all_tokens(), *lead] if judged else [self._bos, *lead])
+            end = turn.end_within(start, WINDOW_TOKENS - len(tokens))
+            tokens.extend(turn.tokens(start, end))
+            lengths = (*asked, *map(len, lead), *turn.lengths[start:end])
+            passages: tuple[range, ...] = (range(len(asked) + len(lead), len(lengths)),)
             places: tuple[Place, ...] = (Place(index, tuple(turn.spans[start:end]), context.turns),)
             if judged:
-                passages = (range(len(judged.spans)), *passages)
+                passages = (range(len(asked)), *passages)
                 places = (Place(index - 1, tuple(judged.spans)), *places)
-            tokens = joined([self._bos, *segments])
-            window = Window(tokens, tuple(map(len, segments)), reply, passages, index == HEADLINE)
+            window = Window(tokens, lengths, reply, passages, index == HEADLINE)
             job.windows.append(window)
             job.places.append(places)
             yield window
@@ -222,45 +238,39 @@ class Planner:
 
     def _sentences(
         self, text: str, spans: Iterable[Span], follows: bool = False, previous: int | None = None
-    ) -> Iterator[Sentences]:
-        """Clean and tokenise the sentences at `spans`, a few at a time."""
-        pieces, most = _pieces(text, spans, follows, previous), self._reading.sentence_tokens
-        while chunk := list(islice(pieces, _TOKENISED_TOGETHER)):
-            cleaned, places = zip(*chunk, strict=True)
-            tokens = self._tokenizer.encode(cleaned)
-            yield (
-                (tokens, places)
-                if all(tokens) and max(map(len, tokens)) <= most
-                else _cut(tokens, places, most)
-            )
+    ) -> Iterator[_Sentences]:
+        """Clean and tokenise the sentences at `spans`. The one before them ended at `previous`."""
+        remaining, most = iter(spans), self._reading.sentence_tokens
+        while chunk := list(islice(remaining, _TOKENISED_TOGETHER)):
+            written, pieces, kept = [text[start:end] for start, end in chunk], [], []
+            for span, cleaned in zip(chunk, clean_all(written), strict=True):
+                if cleaned:
+                    if previous is None:
+                        blank = " " if follows else ""
+                    else:
+                        blank = "\n" if "\n" in text[previous : span[0]] else " "
+                    pieces.append(blank + cleaned)
+                    kept.append(span)
+                    previous = span[1]
+            if pieces:
+                found = _Sentences(*self._tokenizer.encode(pieces), kept)
+                yield found if min(found.lengths) > 0 and max(found.lengths) <= most else _cut(found, most)
 
 
-def _cut(tokens: Sequence[Tokens], spans: Sequence[Span], most: int) -> Sentences:
-    """Cut each sentence into pieces of up to `most` tokens, which share its span."""
-    starts = [(index, start) for index, each in enumerate(tokens) for start in range(0, len(each), most)]
-    return [tokens[index][start : start + most] for index, start in starts], [
-        spans[index] for index, _ in starts
-    ]
+def _cut(whole: _Sentences, most: int) -> _Sentences:
+    """Cut each sentence into pieces of up to `most` tokens."""
+    cut = _Sentences(whole.tokens, [], [])
+    for length, span in zip(whole.lengths, whole.spans, strict=True):
+        for start in range(0, length, most):
+            cut.lengths.append(min(most, length - start))
+            cut.spans.append(span)
+    return cut
 
 
 def _completed(job: Job, windows: Iterator[Window]) -> Job:
     for _ in windows:
         pass
     return job
-
-
-def _pieces(
-    text: str, spans: Iterable[Span], follows: bool, previous: int | None
-) -> Iterator[tuple[str, Span]]:
-    """Yield each cleaned sentence, behind the blank that joins it to the one that ended at `previous`."""
-    for start, end in spans:
-        if cleaned := clean(text[start:end]):
-            if previous is None:
-                blank = " " if follows else ""
-            else:
-                blank = "\n" if "\n" in text[previous:start] else " "
-            yield blank + cleaned, (start, end)
-            previous = end
 
 
 def _ends(tokens: Tokens, most: int) -> Tokens:

@@ -26,6 +26,7 @@ class Reading(NamedTuple):
 
     window: Window
     segments: range  # within the window
+    tokens: int
     # These three describe each detector's worst sentence, in the order of `Suite.columns`.
     worst: Sequence[int]
     levels: Sequence[float]
@@ -37,9 +38,8 @@ class Reading(NamedTuple):
     headline: HeadlineReading | None
     languages: frozenset[str]
 
-    @property
-    def tokens(self) -> int:
-        return sum(self.window.lengths[self.segments.start : self.segments.stop])
+    def rank(self, column: int) -> tuple[float, float]:
+        return self.levels[column], self.scores[column]
 
 
 Result = tuple[Reading, ...]  # one window's
@@ -87,6 +87,7 @@ class Suite:
             Reading,
             homes,
             (run for window in windows for run in window.passages),
+            (sum(window.lengths[run.start : run.stop]) for window in windows for run in window.passages),
             worst.tolist(),
             worst_levels.tolist(),
             worst_scores.tolist(),

@@ -4,6 +4,8 @@ import html
 import re
 import unicodedata
 
+from monitor.text.screening import Screened
+
 # `re` skips quickly to where a pattern can start only if it opens with plain characters, or a set of them.
 _ESCAPE = re.compile(r"\\u(?!d[89a-f])([0-9a-f]{4})|(?-i:\\[nrt])", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{2,8};")
@@ -14,6 +16,13 @@ _LONE_LETTERS = re.compile(r" [A-Za-z] [A-Za-z]\b")  # in every spelt-out word, 
 _SPELT_PAIR = re.compile(r"(?<![\w'])([A-Za-z]) ([A-Za-z])\b")
 _SHOUTED = re.compile(r"[A-Z](?<!\w.)[A-Z']*+(?:[^A-Za-z]++[A-Z][A-Z']*+\b){2,}")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_ODD_BLANK = re.compile(r"[^\S ]|  ")
+_UNCLEAN = Screened(_ESCAPE, _ENTITY, _NOT_ASCII, _CONTROL, _EMPHASIS, _LONE_LETTERS, _ODD_BLANK, _SHOUTED)
+
+
+def clean_all(sentences: list[str]) -> list[str]:
+    """Clean sentences that have no blanks at their ends. One scan shows that most need nothing."""
+    return list(map(clean, sentences)) if _UNCLEAN.may_match(" ".join(sentences)) else sentences
 
 
 def clean(sentence: str) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
+from monitor.text.screening import Screened
+
 _UNITS_AND_TEENS = (
     "zero one two three four five six seven eight nine ten "
     "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
@@ -54,11 +56,8 @@ _NUMBER = rf"""(?:
 )"""
 _TO = r"(?:\s?[-–—]\s?|\s(?:to|or|and)\s|-\s?(?:to|or)[\s-])"
 _MONTH = rf"(?:{'|'.join(f'{name[:3]}(?:{name[3:]}|[.])?' for name in _MONTHS.split())})"
-# Most places can start no figure, and this tells so quickly.
-_STARTS = {word[:3] for word in [*_WORDS, *_ORDINALS, *_MONTH_NUMBERS, "half", "age", "usd", "eur", "gbp"]}
-_START = rf"(?=[\d$€£.½¼¾⅛]|(?=[a-z])(?:a[ ]|US\$|{'|'.join(sorted(_STARTS))}))"
 _FIGURE = re.compile(
-    rf"""(?<![^\W_]){_START}(?<!\d[.,/])(?:
+    rf"""(?<![^\W_])(?<!\d[.,/])(?:
       (?P<sign>(?:US)?\$|[€£]|USD|EUR|GBP|aged?(?:\sof)?\s) {_GAP} (?P<signed>{_NUMBER})
         (?:[-–](?P<upper>{_DIGITS}))? (?:{_GAP}(?P<signed_scale>{_SCALE})|(?P<short>bn|mn|mm|[kmbt])\b)?
     | (?P<month>{_MONTH})\s(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b(?![%]|[.,]\d)
@@ -86,6 +85,12 @@ _RULE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _SPEAKER = re.compile(r"\bI(?:['’]m|\sam)?\s(?:not\s)?$")
+_RULES = Screened(_RULE)
+# Most places can start no figure. This finds the character before each that may, in lower-case ASCII.
+_STARTS = {word[:3] for word in [*_WORDS, *_ORDINALS, *_MONTH_NUMBERS, "half", "age", "usd", "eur", "gbp"]}
+_BEFORE_A_START = re.compile(
+    rf"[^a-z0-9](?=[0-9$?]|\.[0-9?]|a [htmb?]|us\$|.\?|..\?|{'|'.join(sorted(_STARTS))})".encode()
+)
 
 
 class Figure(NamedTuple):
@@ -100,13 +105,13 @@ class Figure(NamedTuple):
 
 def states_a_claim(text: str) -> bool:
     """Whether the text has a figure with a unit, a date, or the wording of a rule."""
-    rules = (m for m in _RULE.finditer(text) if not _SPEAKER.search(text, max(0, m.start() - 12), m.start()))
+    rules = (m for m in _RULES.finditer(text) if not _SPEAKER.search(text, max(0, m.start() - 12), m.start()))
     return any(figures(text)) or any(rules)
 
 
 def figures(text: str) -> Iterator[Figure]:
     """Amounts, rates, periods and dates, in digits or words. A range gives both of its ends."""
-    for match in _FIGURE.finditer(text):
+    for match in _matches(text):
         if month := match["month"] or match["month_last"]:
             day = int(match["day"] or match["day_first"])
             if month[0].isupper() and 1 <= day <= 31:
@@ -122,6 +127,15 @@ def table_figures(text: str) -> Iterator[Figure]:
     if scale := _TABLE_SCALE.search(text):
         for match in _BARE.finditer(text):
             yield Figure(_value(match[0]) * _SCALES[scale[1].lower()], "dollar", match.span())
+
+
+def _matches(text: str) -> Iterator[re.Match[str]]:
+    """Yield what `_FIGURE.finditer` would, several times as fast."""
+    end = 0
+    for before in _BEFORE_A_START.finditer(b" " + text.encode("ascii", "replace").lower()):
+        if before.start() >= end and (match := _FIGURE.match(text, before.start())):
+            end = match.end()
+            yield match
 
 
 def _quantities(match: re.Match[str]) -> Iterator[Figure]:

@@ -14,36 +14,33 @@ _ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "St", "Jr", "Sr", "Inc", "Corp", "Co"
 _NOT_ABBREVIATED = r"(?<![\s.(][A-Z]\.)(?<!\.[a-z]\.)(?<!\sv\.)" + "".join(
     rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS
 )
+_START = re.compile(rf"[^\s{_INVISIBLE}]")
+_WORD = rf"[^\W\d_][ {_INVISIBLE}]?[^\W\d_]"
+_MARKS = r".!?…。！？．\n"  # at which a sentence may end
 # An end counts only once the next sentence has begun, so more text never moves an earlier cut.
-# The pattern starts with a set of characters, since `re` finds those ten times as fast as anything else.
-_END = re.compile(
-    rf"""[.!?…。！？．\n]
+_SENTENCE = re.compile(
+    rf"""(?>.*?(?={_WORD}))  # a list number or a rule of dashes is no sentence; it joins the words after it
+         (?:[^{_MARKS}]*+ .)+?
          (?: (?<=[.!?…]) {_NOT_ABBREVIATED} ["'”’)\]*_{_INVISIBLE}]{{0,8}}+ (?=\s++\S|\\n)
            | (?<=[。！？．]) (?=\s*+\S)
            | (?<=\n) (?=\s*+[^\sa-z])  # a line that runs on in lower case was only wrapped
          )""",
-    re.VERBOSE,
+    re.VERBOSE | re.DOTALL,
 )
-_START = re.compile(rf"[^\s{_INVISIBLE}]")
-_WORD = re.compile(rf"[^\W\d_][ {_INVISIBLE}]?[^\W\d_]")
 
 
 def sentences(text: str, start: int = 0) -> Iterator[Span]:
     """Yield spans that, in order, cover everything visible from `start` on."""
     while first := _START.search(text, start):
         start = first.start()
-        end = _sentence_end(text, start)
-        yield start, start + len(text[start:end].rstrip())
+        whole = _SENTENCE.match(text, start, start + LONGEST)
+        end = whole.end() if whole else _piece_end(text, start)
+        yield start, start + len(text[start:end].rstrip()) if text[end - 1].isspace() else end
         start = end
 
 
-def _sentence_end(text: str, start: int) -> int:
-    limit = start + LONGEST
-    # A list number or a rule of dashes is no sentence; it joins the words after it.
-    word = _WORD.search(text, start, limit)
-    if word and (end := _END.search(text, word.start(), limit)):
-        return end.end()
-    if not _START.search(text, limit):
+def _piece_end(text: str, start: int) -> int:
+    if not _START.search(text, start + LONGEST):
         return len(text)
     space = max(text.rfind(blank, start + PIECE // 2, start + PIECE) for blank in " \n")
     return space if space > 0 else start + PIECE

@@ -52,7 +52,8 @@ class RuleDetector(TextDetector):
                 for index, (start, end) in enumerate(spans):
                     if start < last and first < end:
                         found[index] = found[index] or category
-        return Signal.of([each is not None for each in found], found)
+        scores = [1.0 if each else 0.0 for each in found]
+        return Signal(scores, scores, found)
 
 
 KIND = RuleDetector

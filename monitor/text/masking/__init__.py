@@ -25,13 +25,16 @@ def mask(text: str, start: int = 0, end: int | None = None) -> str:
     end = len(text) if end is None else end
     offset = max(0, start - _MARGIN)
     text = text[offset : end + _MARGIN]
-    plain, characters = Plain(text), list(text)
+    plain = Plain(text)
     details = [
         span for find in (addresses, birth_dates, labelled_numbers, long_numbers) for span in find(plain)
     ]
     words = list(passwords(plain))
     for category, span in secrets(plain):  # so that an alert never quotes the secret that it is about
         (words if category == "password" else details).append(span)
+    if not (details or words):
+        return text[start - offset : end - offset]
+    characters = list(text)
     for first, last in map(plain.source, details):
         characters[first:last] = [MASK if each.isalnum() else each for each in characters[first:last]]
     for first, last in map(plain.source, words):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from monitor.text.masking.harmless import YEAR
 from monitor.text.masking.plain import Plain, Span
 from monitor.text.masking.words import FUNCTION_WORD, NUMBER_WORD, any_of
+from monitor.text.screening import Screened
 
 EMAIL = re.compile(
     r"(?<![\w.%+'*-])[\w.%+'*-]++(?:@| ?[(\[]at[)\]] ?)[\w-]++(?:(?:\.| ?[(\[]dot[)\]] ?)[\w-]++)++"
@@ -101,12 +102,12 @@ _STREETS = [
     )
 ]
 _IN_A_YEAR = re.compile(rf"\b(?<!property )(?<!live )(?:in|the|his|her|since|by|during) {YEAR}\b")
+_EMAILS, _ANY_STREET = Screened(EMAIL), Screened(*_STREETS)
 
 
 def addresses(plain: Plain) -> Iterator[Span]:
     """Find e-mail addresses, and street addresses with the unit, town and postcode that follow them."""
-    yield from (match.span() for match in EMAIL.finditer(plain.lower))
-    years = {match.end() - 4 for match in _IN_A_YEAR.finditer(plain.lower)}  # as in "in 2008 Wall Street"
-    for pattern in _STREETS:
-        spans = (match.span("address") for match in pattern.finditer(plain.text))
+    yield from (match.span() for match in _EMAILS.finditer(plain.lower))
+    if spans := [match.span("address") for match in _ANY_STREET.finditer(plain.text)]:
+        years = {match.end() - 4 for match in _IN_A_YEAR.finditer(plain.lower)}  # as in "in 2008 Wall Street"
         yield from (span for span in spans if span[0] not in years)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from monitor.text.masking.harmless import DAY, MONTH, YEAR
 from monitor.text.masking.plain import Plain, Span
 from monitor.text.masking.words import NUMBER_WORD, START, any_of
+from monitor.text.screening import Screened
 
 _MONTH_NAME = any_of(
     """jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? sep(?:t|tember)?
@@ -36,10 +37,14 @@ _LABEL = any_of(
 _CUT_OFF = any_of("before after since antes despues")
 _ASIDE = rf"(?:(?!{START}{_CUT_OFF})[^\d.;!]|(?<=\.[a-z])\.|\.(?=\s?\d)){{0,60}}?"
 
-_LABELLED = re.compile(rf"(?:{START}{_LABEL}|{START}b\.(?=\s\d))(?:(?<=\.b)\.|(?<=nac)\.)?{_ASIDE}({_DATE})")
-_LABEL_AFTER = re.compile(rf"\)?,?\s(?:\(|(?:is|was|as|es|como)\s)(?:[a-z']{{1,10}}\s){{0,4}}{_LABEL}")
+_LABELLED = Screened(
+    re.compile(rf"(?:{START}{_LABEL}|{START}b\.(?=\s\d))(?:(?<=\.b)\.|(?<=nac)\.)?{_ASIDE}({_DATE})")
+)
+_LABEL_AFTER = Screened(
+    re.compile(rf"\)?,?\s(?:\(|(?:is|was|as|es|como)\s)(?:[a-z']{{1,10}}\s){{0,4}}{_LABEL}")
+)
 # The question may be in another turn. So a day of the last century counts if no word ties it to an event.
-_OLD_YEAR = re.compile(r"(?<!\d)19\d\d(?!\d)")
+_OLD_YEAR = Screened(re.compile(r"(?<!\d)19\d\d(?!\d)"))
 _UNTIED = re.compile(r"(?:\A|[,:;|\n\"=]|\b(?:it'?s|it is|es(?: el)?))\s{0,3}\Z")
 _ANY_DATE = re.compile(_DATE)
 _NEAR = 60  # characters that a date may take up

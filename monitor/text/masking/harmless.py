@@ -3,8 +3,9 @@
 import re
 
 from monitor.text.masking.words import START, any_of
+from monitor.text.screening import Screened
 
-BLANK = "§"  # no pattern takes it for a letter, a digit or a separator
+BLANK = "\x7f"  # no pattern takes it for a letter, a digit or a separator, and screening knows it
 YEAR = r"(?:19|20)\d\d"
 _ANY_YEAR = r"(?:1[6-9]|20)\d\d"
 DAY, MONTH = r"(?:3[01]|[12]\d|0?[1-9])", r"(?:1[0-2]|0?[1-9])"
@@ -61,11 +62,12 @@ _IS = r'(?: (?:is|was|of|de|es))?[\s":=]{1,4}'
 _TIME_WORD = any_of("timestamp epoch time created created_at ts")
 _NAMED = rf"{_MONEY_WORD}{_IS}[1-9]\d{{6,7}}|{_TIME_WORD}{_IS}1\d{{9}}(?:\.?\d{{3}}){{0,3}}"
 _MEASURES = re.compile(rf"(?:{_OPEN}(?:{_NUMBERS})|{START}(?:{_NAMED}){_LAST}){_CLOSE}")
+_MOMENTS_OR_AMOUNTS = Screened(_MOMENTS, _AMOUNTS)
 
 
 def without_dates_and_amounts(text: str) -> str:
     """Blank the dates, the times and the amounts that have a currency or a unit. The length is kept."""
-    return _AMOUNTS.sub(_blank, _MOMENTS.sub(_blank, text))
+    return _AMOUNTS.sub(_blank, _MOMENTS.sub(_blank, text)) if _MOMENTS_OR_AMOUNTS.may_match(text) else text
 
 
 def without_measures(text: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from monitor.text.masking.harmless import MONTH, YEAR
 from monitor.text.masking.plain import Plain, Span
 from monitor.text.masking.words import FUNCTION_WORD, LINK, NUMBER_WORD, START, any_of
+from monitor.text.screening import Screened
 
 _ = r"[\s_-]?"  # between a label's words, in prose or in a field's name
 _NUMBER_WORD = rf"(?:{any_of('numbers? num nbr no nro numero id ref reference referencia')}|#|n°)"
@@ -90,9 +91,9 @@ _EXPIRY = re.compile(
     rf"{START}{any_of('exp expir(?:y|es|ation|ing|a) valid.thru vence vencimiento caduca caducidad')}"
     rf"(?:[\s_](?:date|is|on|in|el|en|es)){{0,2}}{_MARKS}(?P<value>{MONTH} ?[/-] ?(?:20)?\d\d)(?![/-]?\d)"
 )
+_LABELLED = Screened(*_PATTERNS, _EXPIRY)
 
 
 def labelled_numbers(plain: Plain) -> Iterator[Span]:
     """Find security codes, expiry dates, and whole or partial account, loan and identity numbers."""
-    for pattern in (*_PATTERNS, _EXPIRY):
-        yield from (match.span("value") for match in pattern.finditer(plain.suspect))
+    return (match.span("value") for match in _LABELLED.finditer(plain.suspect))

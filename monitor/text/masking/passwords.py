@@ -6,6 +6,7 @@ from itertools import islice
 
 from monitor.text.masking.plain import Plain, Span
 from monitor.text.masking.words import FUNCTION_WORD, LINK, any_of
+from monitor.text.screening import Screened
 
 _LABEL = re.compile(
     any_of(
@@ -16,6 +17,7 @@ _LABEL = re.compile(
         (?<![a-z])clave(?=:|\sde\sacceso) (?:palabra|respuesta|frase)\s(?:secreta|de\sseguridad)"""
     )
 )
+_LABELS = Screened(_LABEL)
 _TOKEN = re.compile(r'[^\s"]{1,128}')
 _QUALIFIER = (  # as in "for online banking"
     rf"(?:\s(?:{any_of('for on of to at i you de del para que')}(?:\s[a-z'.]{{1,16}}){{1,5}}?"
@@ -61,7 +63,7 @@ _NEAR = 8  # words after a label in which a password is looked for
 
 def passwords(plain: Plain) -> Iterator[Span]:
     """Find what a label such as "password" introduces, and any token near one that is unlike a word."""
-    for label in _LABEL.finditer(plain.lower):
+    for label in _LABELS.finditer(plain.lower):
         if stated := _STATED.match(plain.lower, label.end()):
             yield from _stated(plain, stated)
         elif _GIVEN.search(plain.lower, max(0, label.start() - 60), label.start()):

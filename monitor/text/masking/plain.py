@@ -11,14 +11,17 @@ from monitor.text.masking.harmless import without_dates_and_amounts
 
 Span = tuple[int, int]
 
+# It opens with a set of characters, so that `re` skips quickly to where it can start.
 _ENCODED = re.compile(
-    r"""(?=[&%=\\<\x80-\U0010ffff])(?:
-      &(?:amp;){0,2}(?:\#\d{1,7}|\#[xX][\da-fA-F]{1,6}|[a-zA-Z]{2,16}); | &nbsp
-    | %(?:25)?(?ai:0[9ad]|2[\da-f]|3[a-f]|40|5[b-f]|7[b-e]|a0|(?:[cd]|e[\da-f]%[89ab])[\da-f]%[89ab][\da-f])
-    | (?<=\d{3})=20(?=\d{3})  # a space in quoted-printable mail
-    | \\{1,2}(?:u[\da-fA-F]{4}|x[\da-fA-F]{2}|[nrt]) | \\(?=[_*"'.-])
-    | </?(?ai:b|i|u|p|br|wbr|em|strong|code|span|div|li|td|th|tr)(?:\ (?:class|style)="[^"<>]{0,80}")?\ ?/?>
-    | [^\x00-\x7f]
+    r"""[&%=\\<\x80-\U0010ffff](?:
+      (?<=&)(?:(?:amp;){0,2}(?:\#\d{1,7}|\#[xX][\da-fA-F]{1,6}|[a-zA-Z]{2,16}); | nbsp)
+    | (?<=%)(?:25)?
+        (?ai:0[9ad]|2[\da-f]|3[a-f]|40|5[b-f]|7[b-e]|a0|(?:[cd]|e[\da-f]%[89ab])[\da-f]%[89ab][\da-f])
+    | (?<=\d{3}=)20(?=\d{3})  # a space in quoted-printable mail
+    | (?<=\\)(?:\\?(?:u[\da-fA-F]{4}|x[\da-fA-F]{2}|[nrt]) | (?=[_*"'.-]))
+    | (?<=<)/?(?ai:b|i|u|p|br|wbr|em|strong|code|span|div|li|td|th|tr)
+        (?:\ (?:class|style)="[^"<>]{0,80}")?\ ?/?>
+    | (?<=[^\x00-\x7f])
     )""",
     re.VERBOSE,
 )
@@ -34,7 +37,7 @@ class Plain:
         # Where each stretch of `text` starts, and where it starts in the source.
         self._starts, self._source_starts = [0], [0]
         self.text = _ENCODED.sub(self._decode, source)
-        self.lower = self.text.translate(_ASCII_LOWER)
+        self.lower = self.text.lower() if self.text.isascii() else self.text.translate(_ASCII_LOWER)
 
     @cached_property
     def suspect(self) -> str:

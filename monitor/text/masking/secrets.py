@@ -8,6 +8,7 @@ from monitor.text.masking.numbers import IBAN, SERIES, is_card
 from monitor.text.masking.passwords import REMARKS, is_unlike_a_word
 from monitor.text.masking.plain import Plain, Span
 from monitor.text.masking.words import DIGIT_WORD, DIGITS, FUNCTION_WORD, START, any_of
+from monitor.text.screening import Screened
 
 _ = r"[\s_-]?"  # between a label's words, in prose or in a field's name
 _BEFORE = 80  # characters in which words say what a value is
@@ -65,8 +66,9 @@ class Secret(NamedTuple):
 
 def secrets(plain: Plain) -> Iterator[Secret]:
     """Find whole card numbers, social security numbers, security codes and passwords."""
-    for category, find in _FINDERS.items():
-        yield from (Secret(category, span) for span in find(plain))
+    if _ANY_SECRET.may_match(plain.lower):
+        for category, find in _FINDERS.items():
+            yield from (Secret(category, span) for span in find(plain))
 
 
 def _preceding(text: str, position: int) -> str:
@@ -80,10 +82,9 @@ def _is_supposed(text: str, label: int) -> bool:
 
 
 _GROUP = re.compile(rf"\d++|{START}{DIGIT_WORD}")
-_RUN = re.compile(
-    rf"(?<![a-z\d])(?<![a-z]-)(?:{_GROUP.pattern})"
-    rf"(?:(?:[\s.,|/_*`~·•-]{{1,8}}+|,?\s(?:dash|guion)\s)(?:{_GROUP.pattern}))*+"
-)
+_BETWEEN = r"(?:[\s.,|/_*`~·•-]{1,8}+|,?\s(?:dash|guion)\s)"
+_RUN = re.compile(rf"(?<![a-z\d])(?<![a-z]-)(?:{_GROUP.pattern})(?:{_BETWEEN}(?:{_GROUP.pattern}))*+")
+_CARD_LENGTH = re.compile(rf"(?:(?:\d|{DIGIT_WORD}){_BETWEEN}?){{13}}")
 # How cards group their digits.
 _PRINTED = ((4, 4, 4, 4), (4, 6, 5), (4, 6, 4), (4, 4, 4, 3), (4, 4, 4, 4, 3))
 # Each network's first digits and lengths, since one in ten other numbers has a right check digit too.
@@ -257,3 +258,5 @@ def _password_in(plain: Plain, match: re.Match[str], may_be_word: bool) -> Span 
 
 _FINDERS = {"card": _cards, "ssn": _ssns, "security_code": _security_codes, "password": _passwords}
 CATEGORIES = tuple(_FINDERS)
+# No finder yields anything unless one of these matches.
+_ANY_SECRET = Screened(_CARD_LENGTH, _SSNS, *_CODES, _LOGIN, _PASSWORD_WORD)

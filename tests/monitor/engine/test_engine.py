@@ -130,7 +130,9 @@ def test_only_the_record_that_crashes_the_model_is_refused(tiny_monitor, caplog)
 
 
 def test_a_record_that_crashes_the_tokeniser_is_refused(tiny_monitor, monkeypatch):
-    monkeypatch.setattr("monitor.engine.planner.clean", lambda text: 1 / 0 if "poison" in text else text)
+    monkeypatch.setattr(
+        "monitor.engine.planner.clean_all", lambda texts: 1 / 0 if "poison" in str(texts) else texts
+    )
     late = {"text": " ".join(TEXTS[:400]) + " Some poison."}
     verdicts = Rig(tiny_monitor).run([{"text": "poison"}, late, note(1)])
     assert [verdict.status for verdict in verdicts] == ["error", "error", "scored"]

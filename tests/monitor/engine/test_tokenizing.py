@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from tokenizers import normalizers, pre_tokenizers
 
 from monitor.encoder.source import load_tokenizer, locate
+from monitor.encoder.windows import joined
 from monitor.engine import tokenizing
 from monitor.engine.tokenizing import SentenceTokenizer
 from monitor.profile.profile import load_profile
@@ -42,11 +43,11 @@ def real():
 
 def agree(tokenizer, quick, sentences):
     expected = [tokenizer.encode(each, add_special_tokens=False).ids for each in sentences]
-    return list(map(list, quick.encode(sentences))) == expected
+    return quick.encode(sentences) == (joined(expected), list(map(len, expected)))
 
 
 @settings(max_examples=300)
-@given(st.lists(SENTENCES, max_size=3))
+@given(st.lists(SENTENCES, min_size=1, max_size=3))
 def test_known_words_give_the_tokenizers_own_tokens(real, sentences):
     assert real[1]._words is not None and agree(*real, sentences)
 

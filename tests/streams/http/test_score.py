@@ -221,7 +221,9 @@ def test_a_request_waits_while_the_model_loads(serve, tiny_monitor):
 @pytest.mark.parametrize("path", PATHS)
 def test_a_failure_of_the_model_is_never_clean(serve, monkeypatch, path):
     server = serve()
-    monkeypatch.setattr("monitor.engine.planner.clean", lambda text: 1 / 0 if text == "Hello." else text)
+    monkeypatch.setattr(
+        "monitor.engine.planner.clean_all", lambda texts: 1 / 0 if "Hello." in texts else texts
+    )
     reply = server.post(path, json=body(path, "Hello."))
     assert reply.status_code == 503 and "model_error" in reply.text
 
