@@ -5,6 +5,7 @@ windows is the host's work, and stays. `benchmarks.host` runs this file as a scr
 checkout's code and on that of the first release (commit dfa7893).
 """
 
+import gc
 import itertools
 import json
 import sys
@@ -85,6 +86,7 @@ def _checker() -> str:
 
 if __name__ == "__main__":
     no_op = NoOp(Options(cache_windows=0))
+    gc.freeze()  # as `worker` and `serve` do in both releases
     for line in sys.stdin:  # each is answered with its CPU seconds, tokens and flagged records
         no_op.flag_every, records = json.loads(line)
         no_op.tokens, start = 0, time.process_time()

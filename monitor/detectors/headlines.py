@@ -23,12 +23,13 @@ class Peaks(NamedTuple):
 
 class HeadlineReading(NamedTuple):
     peaks: Peaks
-    scores: NDArray[np.float64] | None  # by sentiment; None where the profile has no such head
+    scores: list[float] | None  # by sentiment; None where the profile has no such head
 
 
 def sparse_rows(peaks: Tensor) -> list[Peaks]:
     """Turn a [passages, features] table into one sparse row for each passage."""
-    rows = ((row, np.flatnonzero(row).astype(np.int32)) for row in peaks.cpu().numpy())
+    # NumPy scans booleans several times as fast as floats.
+    rows = ((row, np.flatnonzero(row != 0).astype(np.int32)) for row in peaks.cpu().numpy())
     return [Peaks(ids, row[ids]) for row, ids in rows]
 
 
@@ -36,8 +37,8 @@ def vector_of(passages: Sequence[Peaks], size: int) -> NDArray[np.float64]:
     """Return a whole headline's vector, as it is published and as trees read it."""
     vector = np.zeros(size)
     for ids, values in passages:
-        vector[ids] = np.maximum(vector[ids], values)
-    return vector.round(3)
+        vector[ids] = np.maximum(vector[ids], values.astype(np.float64).round(3))
+    return vector
 
 
 class HeadlineView:
@@ -49,17 +50,17 @@ class HeadlineView:
         """Read the passages that are `wanted`, and give None for the others."""
         readings: list[HeadlineReading | None] = [None] * len(wanted)
         if rows := [index for index, headline in enumerate(wanted) if headline]:
-            for row, peaks in zip(rows, sparse_rows(result.encoding.peaks[rows]), strict=True):
-                last = result.passages[row][-1]  # it has seen the whole passage
-                scores = _softmax(result.logits(SENTIMENT)[last]) if self.probe.head else None
+            last = [result.passages[row][-1] for row in rows]  # each has seen its whole passage
+            rated = _softmax(result.logits(SENTIMENT)[last]) if self.probe.head else [None] * len(rows)
+            for row, peaks, scores in zip(rows, sparse_rows(result.encoding.peaks[rows]), rated, strict=True):
                 readings[row] = HeadlineReading(peaks, scores)
         return readings
 
     def judge(self, readings: Sequence[HeadlineReading]) -> Headline:
         vector = vector_of([reading.peaks for reading in readings], len(self._labels))
-        ids = np.flatnonzero(vector)
+        ids = np.flatnonzero(vector != 0)
         rated = [reading.scores for reading in readings if reading.scores is not None]
-        scores = dict(zip(SENTIMENTS, np.mean(rated, axis=0).tolist(), strict=True)) if rated else {}
+        scores = {name: sum(each) / len(each) for name, *each in zip(SENTIMENTS, *rated, strict=True) if each}
         return Headline(
             features=Vector(ids=ids.tolist(), values=vector[ids].tolist()),
             sentiment=max(scores, key=scores.__getitem__, default=None),
@@ -68,6 +69,7 @@ class HeadlineView:
         )
 
 
-def _softmax(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    odds: NDArray[np.float64] = np.exp(logits - logits.max())
-    return odds / float(odds.sum())
+def _softmax(logits: NDArray[np.float64]) -> list[list[float]]:
+    odds = np.exp(logits - logits.max(1, keepdims=True))
+    rows: list[list[float]] = (odds / odds.sum(1, keepdims=True)).tolist()
+    return rows

@@ -27,4 +27,4 @@ class Window(NamedTuple):
     headline: bool = False
 
     def __hash__(self) -> int:
-        return hash(array("i", self.tokens).tobytes())
+        return hash((tokens if isinstance(tokens := self.tokens, array) else array("i", tokens)).tobytes())

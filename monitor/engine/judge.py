@@ -142,6 +142,7 @@ class Judge:
             bias=self._bias_view(passages, panel.policy, blanks),
             finance=self._suite.finance.judge([reading.finance for reading in readings]),
             gaps=[*turn.gaps, *_language_gap(passages, panel.languages), *self._chat_gaps],
+            settled=[],  # pydantic is slow to copy a default
         )
 
     def _read_pass(

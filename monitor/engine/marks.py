@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_right
+from functools import lru_cache
 
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
@@ -35,17 +36,20 @@ def marked_words(tokenizer: Tokenizer, text: str, pushes: TokenPushes, span: Spa
     return marks
 
 
+@lru_cache(1 << 14)
 def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
 def _places(read: str, text: str, span: Span) -> list[int]:
     """Return where each letter that was read stands in the text, or nothing if cleaning changed them."""
-    letters = [(letter, place) for place in range(*span) for letter in _letters(text[place])]
-    written = "".join(letter for letter, _ in letters)
-    places, at = [], max(0, written.find(read))  # a long sentence is read in pieces
+    letters = list(map(_letters, text[slice(*span)]))
+    written, origins = "".join(letters), [at for at, some in enumerate(letters, span[0]) for _ in some]
+    if (at := written.find(read)) >= 0:  # a long sentence is read in pieces
+        return origins[at : at + len(read)]
+    places, at = [], 0
     for letter in read:
         if (at := written.find(letter, at) + 1) == 0:  # it passes over the letters of an escape or entity
             return []
-        places.append(letters[at - 1][1])
+        places.append(origins[at - 1])
     return places

@@ -87,10 +87,13 @@ _RULE = re.compile(
 _SPEAKER = re.compile(r"\bI(?:['’]m|\sam)?\s(?:not\s)?$")
 _RULES = Screened(_RULE)
 # Most places can start no figure. This finds the character before each that may, in lower-case ASCII.
-_STARTS = {word[:3] for word in [*_WORDS, *_ORDINALS, *_MONTH_NUMBERS, "half", "age", "usd", "eur", "gbp"]}
+# There "?" stands for any other character, and the four that `re` takes for ASCII letters are those letters.
 _BEFORE_A_START = re.compile(
-    rf"[^a-z0-9](?=[0-9$?]|\.[0-9?]|a [htmb?]|us\$|.\?|..\?|{'|'.join(sorted(_STARTS))})".encode()
+    rf"""[^a-z0-9](?=[0-9$?] | \.[0-9?] | a[ ][htmb] | us[$d] | eur | gbp | age | half
+    | {_WORD} | {_MONTH}[^a-z][0-9?])""".replace(r"\b", "(?![a-z])").encode(),
+    re.VERBOSE,
 )
+_AS_ASCII = str.maketrans("İıſ\u212a", "iisk")
 
 
 class Figure(NamedTuple):
@@ -106,19 +109,16 @@ class Figure(NamedTuple):
 def states_a_claim(text: str) -> bool:
     """Whether the text has a figure with a unit, a date, or the wording of a rule."""
     rules = (m for m in _RULES.finditer(text) if not _SPEAKER.search(text, max(0, m.start() - 12), m.start()))
-    return any(figures(text)) or any(rules)
+    return any(map(_is_figure, _matches(text))) or any(rules)
 
 
 def figures(text: str) -> Iterator[Figure]:
     """Amounts, rates, periods and dates, in digits or words. A range gives both of its ends."""
-    for match in _matches(text):
-        if month := match["month"] or match["month_last"]:
-            day = int(match["day"] or match["day_first"])
-            if month[0].isupper() and 1 <= day <= 31:
-                yield Figure(
-                    Decimal(100 * _MONTH_NUMBERS.get(month[:3].lower(), 0) + day), "date", match.span()
-                )
-        elif not _is_idiom(match):
+    for match in filter(_is_figure, _matches(text)):
+        if date := _date(match):
+            month = _MONTH_NUMBERS.get(date[0][:3].lower(), 0)
+            yield Figure(Decimal(100 * month + date[1]), "date", match.span())
+        else:
             yield from _quantities(match)
 
 
@@ -131,11 +131,21 @@ def table_figures(text: str) -> Iterator[Figure]:
 
 def _matches(text: str) -> Iterator[re.Match[str]]:
     """Yield what `_FIGURE.finditer` would, several times as fast."""
-    end = 0
-    for before in _BEFORE_A_START.finditer(b" " + text.encode("ascii", "replace").lower()):
+    end, letters = 0, text.translate(_AS_ASCII) if any(chr(each) in text for each in _AS_ASCII) else text
+    for before in _BEFORE_A_START.finditer(b" " + letters.encode("ascii", "replace").lower()):
         if before.start() >= end and (match := _FIGURE.match(text, before.start())):
             end = match.end()
             yield match
+
+
+def _date(match: re.Match[str]) -> tuple[str, int] | None:
+    month = match["month"] or match["month_last"]
+    return (month, int(match["day"] or match["day_first"])) if month else None
+
+
+def _is_figure(match: re.Match[str]) -> bool:
+    date = _date(match)
+    return date[0][0].isupper() and 1 <= date[1] <= 31 if date else not _is_idiom(match)
 
 
 def _quantities(match: re.Match[str]) -> Iterator[Figure]:

@@ -1,5 +1,6 @@
 """`score`: verdicts for a file."""
 
+import gc
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -52,6 +53,7 @@ def score(
 
             target = stack.enter_context(VectorFile(vectors))
         monitor = load_monitor(settings)
+        gc.freeze()  # or each full collection, and the exit, would walk all that was imported
         EngineWatch(monitor, Metrics())  # for its log of faults
         stack.callback(monitor.engine.cancel_all)
         scored = score_rows(chain(first, rows), monitor)
