@@ -39,12 +39,9 @@ bench: $(READY)
 bench-quick: $(READY)
 	@$(BIN)/python -m benchmarks.encoder --quick
 
-bench-gpu: $(READY)
-	$(BIN)/pytest tests/monitor/encoder/test_parity.py -k cuda
-	$(BIN)/python -m benchmarks.precision bfloat16 compiled --device cuda
-	$(BIN)/python -m benchmarks.encoder --device cuda
-	$(BIN)/python -m benchmarks.serve --words 52 --records 4096
-	$(BIN)/python -m benchmarks.serve --words 52 --records 4096 --compile
+# It installs nothing, so that it also runs in a GPU machine's own Python.
+bench-gpu:
+	@$(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu
 
 # DATA is a folder with the public sets that docs/validation.md lists.
 accuracy: $(READY)

@@ -66,26 +66,23 @@ def peers(monitor: Monitor, windows: list[Window], quick: bool) -> Iterator[tupl
 
 
 def measure(device: str = "auto", quick: bool = False) -> list[Figures]:
-    monitors = [Monitor.load(options=Options(device=device, cache_windows=0))]
-    kind = monitors[0].device.type
-    if kind == "cuda":
-        monitors.append(Monitor.load(options=Options(device=device, cache_windows=0, compile=True)))
+    # The rows stop at pooled features, which the fused pass does not; `benchmarks.gpu` times that.
+    monitor = Monitor.load(options=Options(device=device, cache_windows=0, compile=False))
+    kind = monitor.device.type
     texts = messages(_MESSAGES[kind]), messages(25, 1, 15 if kind == "cpu" else 52)
     many, few = ([{"text": text} for text in each] for each in texts)
     mixed, short = (
-        [window for record in each for window in monitors[0].plan(parse_record(record)).windows]
+        [window for record in each for window in monitor.plan(parse_record(record)).windows]
         for each in (many, few)
     )
     tokens = sum(len(window.tokens) for window in mixed)
-    singles, work = [[window] for window in short], {}
-    for monitor in monitors:
-        setting = "compiled" if monitor.options.compile else monitor.encoder.precision
-        work[OURS, setting] = partial(ours, monitor.encoder), mixed, singles
-        if not quick:
-            work[VERDICTS, setting] = monitor.score_many, many, [[record] for record in few]
+    singles, setting = [[window] for window in short], monitor.encoder.precision
+    work = {(OURS, setting): (partial(ours, monitor.encoder), mixed, singles)}
+    if not quick:
+        work[VERDICTS, setting] = monitor.score_many, many, [[record] for record in few]
     # A second thread that used torch would slow the first, so peers run on the model's thread too.
-    call = monitors[0].engine.call
-    rivals = call(lambda: list(peers(monitors[0], mixed, quick)))
+    call = monitor.engine.call
+    rivals = call(lambda: list(peers(monitor, mixed, quick)))
     work |= {(path, setting): (run, mixed, singles) for path, setting, run in rivals}
 
     def timed(path: str, run: Run, large: Any, small: Any) -> tuple[float, float]:

@@ -6,7 +6,8 @@ import statistics
 import time
 from pathlib import Path
 
-from benchmarks.serve import load, server, spread
+from benchmarks.serve import load, spread
+from benchmarks.server import server
 from benchmarks.workload import messages
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 from typing import Any
 
 from monitor import Monitor, Options, Verdict
@@ -19,20 +20,21 @@ def outcome(task: str, verdict: Verdict) -> Any:
     return [part.bias.flagged if task == "bias" else part.finance.on_topic for part in verdict.parts]
 
 
-def gate(device: str, precisions: list[str]) -> bool:
+def gate(device: str, precisions: list[str], profile: Path | None = None, fused: bool = True) -> bool:
     validation = validation_datasets()
     sets = {task: getattr(validation, task) for task in ("bias", "topic", "sentiment")}
 
-    def run(**settings: Any) -> tuple[dict[str, list[Any]], float]:
-        monitor = Monitor.load(options=Options(device=device, **settings))
+    def run(precision: str) -> tuple[str, dict[str, list[Any]], float]:
+        monitor = Monitor.load(profile, Options(device=device, precision=precision, compile=fused))
         found = {task: monitor.score_many(each.record for each in sets[task]) for task in sets}
         outcomes = {task: [outcome(task, verdict) for verdict in found[task]] for task in sets}
-        return outcomes, detection_of(BIAS, sets["bias"], found["bias"]).auroc
+        name = "fused" if monitor.engine.fused else monitor.encoder.precision
+        return name, outcomes, detection_of(BIAS, sets["bias"], found["bias"]).auroc
 
-    (expected, reference), passed = run(precision="float32"), True
+    (_, expected, reference), passed = run("float32"), True
     print(f"{'float32':10}AUROC {reference:.4f}")
     for precision in precisions:
-        outcomes, auroc = run(compile=True) if precision == "compiled" else run(precision=precision)
+        name, outcomes, auroc = run(precision)
         changed = {
             task: sum(a != b for a, b in zip(outcomes[task], expected[task], strict=True)) for task in sets
         }
@@ -42,13 +44,14 @@ def gate(device: str, precisions: list[str]) -> bool:
         passed &= (good := worst < MOST_CHANGED and abs(auroc - reference) < MOST_AUROC)
         counts = ", ".join(f"{task} {changed[task]} of {len(sets[task])}" for task in sets)
         result = "passes" if good else "FAILS"
-        print(f"{precision:10}AUROC {auroc:.4f}; {share:.2%} changed ({counts}): {result}")
+        print(f"{name:10}AUROC {auroc:.4f}; {share:.2%} changed ({counts}): {result}")
     return passed
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("precisions", nargs="*", default=["bfloat16", "int8"], help="or `compiled`")
+    parser.add_argument("precisions", nargs="*", default=["bfloat16", "int8"])
+    parser.add_argument("--compile", action=argparse.BooleanOptionalAction, default=True, help="on a GPU")
     parser.add_argument("--device", default="cpu")
     given = parser.parse_args()
-    sys.exit(not gate(given.device, given.precisions))
+    sys.exit(not gate(given.device, given.precisions, fused=given.compile))

@@ -2,48 +2,15 @@
 
 import argparse
 import asyncio
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import aiohttp
-import httpx
 
+from benchmarks.server import server
 from benchmarks.workload import median_ms, messages, seconds
 from monitor import Monitor, Options
-from tests.support import free_port, wait_for
-
-
-@contextmanager
-def server(profile: Path | None, source: Path | None = None, **more: object) -> Iterator[str]:
-    """Run `serve` from this checkout, or from the one in `source`, and give its URL for scoring."""
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-m", "streams", "serve", "--port", str(port)]
-    with tempfile.TemporaryDirectory() as home:
-        settings = {"HOME": home, "CACHE_WINDOWS": 0, "LOG_LEVEL": "warning", "PROFILE": profile or ""}
-        env = {key: value for key, value in os.environ.items() if not key.startswith("SAE_MONITOR_")}
-        env |= {f"SAE_MONITOR_{key.upper()}": str(value) for key, value in (settings | more).items()}
-        env |= {"PYTHONPATH": str(source)} if source else {}
-
-        def ready() -> bool:
-            assert process.poll() is None, "the server did not start"
-            with suppress(httpx.TransportError):
-                return httpx.get(f"{url}/readyz", verify=False).is_success
-            return False
-
-        with subprocess.Popen(command, env=env, cwd=source) as process:
-            try:
-                wait_for(ready, 600)
-                yield f"{url}/v1/score"
-            finally:
-                process.terminate()
 
 
 async def load(url: str, records: list[dict], clients: int) -> list[float]:
@@ -86,18 +53,17 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--words", type=int, default=20, help="in a short text; 52 make about 64 tokens")
-    parser.add_argument("--compile", action="store_true")
     given = parser.parse_args()
     records = [{"id": number, "text": text} for number, text in enumerate(messages(given.records))]
     short = [{"id": f"s{number}", "text": text} for number, text in enumerate(messages(500, 1, given.words))]
-    monitor = Monitor.load(given.profile, Options(cache_windows=0, compile=given.compile))
+    monitor = Monitor.load(given.profile, Options(cache_windows=0))
     verdicts = monitor.score_many(records)
     tokens = statistics.mean(verdict.parts[0].tokens for verdict in verdicts)
     flagged = sum(bool(verdict.flagged) for verdict in verdicts)
     print(f"{monitor.version} on {monitor.device}")
     print(f"{len(records)} records of {tokens:.0f} tokens on average, {flagged} flagged")
 
-    with server(given.profile, compile=given.compile) as url:
+    with server(given.profile) as url:
         asyncio.run(load(url, records[: given.clients], given.clients))
         print(f"{given.words} words, library:  median {median_ms(monitor.score, short):.1f} ms")
         print(f"{given.words} words, HTTP:     {spread(asyncio.run(load(url, short, 1)))}")

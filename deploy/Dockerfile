@@ -48,16 +48,15 @@ ENTRYPOINT ["sae-monitor"]
 CMD ["worker"]
 
 FROM runtime AS cuda
-# Triton and torch.compile build their launchers at run time.
-RUN apt-get update && apt-get install -y --no-install-recommends gcc g++ libc6-dev && rm -rf /var/lib/apt/lists/*
+# Triton builds its launchers at run time.
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev && rm -rf /var/lib/apt/lists/*
 COPY --from=build-cuda /opt/venv /opt/venv
 # With the device named, a missing GPU is an error and not a slow worker.
 # GKE mounts the driver's libraries in /usr/local/nvidia/lib64, and leaves the path to the image.
 ENV SAE_MONITOR_DEVICE=cuda \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
-    TRITON_CACHE_DIR=/cache/triton \
-    TORCHINDUCTOR_CACHE_DIR=/cache/inductor
+    TRITON_CACHE_DIR=/cache/triton
 USER 10001:10001
 
 # Last, so that it is the default.

@@ -28,9 +28,9 @@ def tiny_profile(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_monitor(tiny_profile):
-    from monitor import Monitor
+    from monitor import Monitor, Options
 
-    return Monitor.load(tiny_profile)
+    return Monitor.load(tiny_profile, Options(compile=False))  # tests put their faults into the plain path
 
 
 @pytest.fixture(scope="session")

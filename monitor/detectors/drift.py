@@ -12,7 +12,7 @@ from monitor.encoder.encoder import Encoding
 
 HALF_LIFE = 20_000  # tokens
 ENOUGH = 5_000  # tokens; with fewer, chance alone gives a large distance
-_SAMPLED = 8  # reconstructing one token in this many is enough for an average
+SAMPLED = 8  # reconstructing one token in this many is enough for an average
 _MOVERS = 5
 
 
@@ -49,11 +49,16 @@ def tally(encoding: Encoding, counted: Tensor) -> Tensor:
     token, feature, _ = encoding.features
     counted = counted & encoding.keep
     fired = torch.bincount(feature[counted[token]], minlength=encoding.sae.size)
-    sampled = torch.arange(0, len(counted), _SAMPLED, device=counted.device)
-    sample = encoding.residual[::_SAMPLED]
-    rebuilt = encoding.sae.decode(encoding.features.of(sampled), len(sample))
-    squares = torch.stack([(sample - rebuilt).square().sum(1), sample.square().sum(1)]) * counted[::_SAMPLED]
-    return torch.cat([fired, counted.sum()[None], squares.sum(1)]).double()
+    sampled = torch.arange(0, len(counted), SAMPLED, device=counted.device)
+    rebuilt = encoding.sae.decode(encoding.features.of(sampled), len(sampled))
+    return joined_tally(fired, counted, encoding.residual, rebuilt).double()
+
+
+def joined_tally(fired: Tensor, counted: Tensor, residual: Tensor, rebuilt: Tensor) -> Tensor:
+    """Lay a tally out, given the SAE's reconstruction of one token in `SAMPLED`."""
+    sample = residual[::SAMPLED]
+    squares = torch.stack([(sample - rebuilt).square().sum(1), sample.square().sum(1)]) * counted[::SAMPLED]
+    return torch.cat([fired, counted.sum()[None], squares.sum(1)])
 
 
 class Drift:
@@ -64,13 +69,13 @@ class Drift:
         self._reference, self._labels = _Counts.of(stored), labels
         self._recent = np.zeros_like(stored)  # replaced, never changed, so other threads can read it
 
-    def observe(self, encoding: Encoding, wanted: Sequence[bool]) -> None:
-        """Count the passages that are `wanted`."""
+    def observe(
+        self, encoding: Encoding, wanted: Sequence[bool], known: NDArray[np.float64] | None = None
+    ) -> None:
+        """Count the passages that are `wanted`. Give their tally where it is `known` already."""
         if not any(wanted):
             return
-        layout = encoding.layout
-        counted = torch.tensor([*wanted, False], device=layout.passage.device)[layout.passage[layout.segment]]
-        new = tally(encoding, counted).cpu().numpy()
+        new = tally(encoding, encoding.layout.tokens_in(wanted)).cpu().numpy() if known is None else known
         self._recent = self._recent * 0.5 ** (_Counts.of(new).tokens / HALF_LIFE) + new
 
     def report(self) -> DriftReport | None:

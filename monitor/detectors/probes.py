@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from monitor.detectors.head import Head
 from monitor.encoder.encoder import Encoding
@@ -40,15 +42,26 @@ class Probes:
                 merged.set_columns[probe.name] = len(merged.feature_sets)
         return merged
 
+    def membership(self, size: int) -> Tensor:
+        """Return a [features, 1 + sets] table, with a one where a set holds a feature."""
+        table = torch.zeros(size, 1 + len(self.feature_sets))
+        for column, features in enumerate([range(size), *self.feature_sets]):
+            table[list(features), column] = 1
+        return table
+
 
 class PassResult(NamedTuple):
-    """One pass over S segments in P passages. The arrays are on the host, and `encoding` on the device."""
+    """One pass over S segments in P passages. The arrays are on the host, and `encoding` on the device.
+
+    A back end may leave the activation of a segment at zero if it is only context.
+    """
 
     probes: Probes
     all_logits: NDArray[np.float64]  # [S, outputs of every head]
     all_activation: NDArray[np.float64]  # [S, 1 + sets] summed over all features, then over each set
     all_active: NDArray[np.float64]  # [P, 1 + sets] distinct active features, likewise
     encoding: Encoding  # for evidence, headline vectors and drift
+    tally: NDArray[np.float64] | None = None  # drift's, of all passages but headlines, if the pass made it
 
     @property
     def passages(self) -> list[range]:

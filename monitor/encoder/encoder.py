@@ -1,6 +1,7 @@
 """One pass: windows through the reader and the SAE."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
+from monitor.encoder.cuda import support
 from monitor.encoder.heap import trim_heap
 from monitor.encoder.kv_cache import MOST_OPEN, KvCache, KvCaches, Outputs
 from monitor.encoder.linear import can_pack
@@ -104,10 +106,9 @@ class Model:
         self.folder = folder
         if options.precision == "auto" and not runs_packed(folder, spec):
             self.precision = "float32"  # TransformerLens would round the stream itself, BOS and all
-        if options.compile and (self.device.type, self.precision) != ("cuda", "bfloat16"):
-            raise MonitorError("bad setting: compile needs a GPU as the device and bfloat16 as the precision")
+        self.compile = options.compile and (self.device.type, self.precision) == support.FUSED_ON
         self.tokenizer = load_tokenizer(folder)
-        self.reader = open_reader(folder, spec, self.device, self.precision, options.compile)
+        self.reader = open_reader(folder, spec, self.device, self.precision)
 
 
 class Encoder(Model):
@@ -160,12 +161,22 @@ class Encoder(Model):
 
 def choose_device(name: str) -> torch.device:
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        if not torch.cuda.is_available():
+            return torch.device("cpu")
+        try:
+            return choose_device("cuda")
+        except MonitorError as error:
+            logging.getLogger(__name__).warning("%s; using the CPU", error)
+            return torch.device("cpu")
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
         raise MonitorError("bad setting: device must be auto, cpu, cuda or cuda:N")
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise MonitorError(f"the device {name} is not available")
+    if device.type == "cuda" and not support.has_kernels(device):
+        raise MonitorError(
+            f"torch {torch.__version__} has no kernels for {torch.cuda.get_device_name(device)}"
+        )
     return device
 
 

@@ -1,7 +1,8 @@
 """The operations of a decoder layer, and their plain PyTorch form, which faster ones are tested against."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 import torch
 from torch import Tensor
@@ -44,8 +45,34 @@ class Ops(Protocol[Out]):
         """Return the sum of the two, which may be written into `residual`."""
 
 
+@dataclass
+class NormLinear:
+    """Applies RMSNorm, and then a linear layer whose inputs have the type `dtype`."""
+
+    linear: Linear
+    weight: Tensor
+    eps: float
+    dtype: torch.dtype
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.linear(functional.rms_norm(x, self.weight.shape, self.weight, self.eps).to(self.dtype))
+
+
+@dataclass
+class GatedLinear:
+    """Applies a linear layer to `activation(gate) * up`. The activation is SiLU, or else GELU."""
+
+    linear: Linear
+    silu: bool
+
+    def __call__(self, x: Tensor) -> Tensor:
+        gate, up = x.chunk(2, dim=1)
+        activated = functional.silu(gate) if self.silu else functional.gelu(gate, approximate="tanh")
+        return self.linear(activated * up)
+
+
 class TorchOps:
-    """Runs a layer in plain PyTorch. `fuse` may compile the functions that lie between its linear layers."""
+    """Runs a layer in plain PyTorch."""
 
     def __init__(
         self,
@@ -53,31 +80,25 @@ class TorchOps:
         device: torch.device,
         make_linear: Callable[..., Linear],
         dtype: torch.dtype = torch.float32,
-        fuse: Callable[[Any], Any] = lambda function: function,
     ) -> None:
         self._config, self._device, self._make_linear = config, device, make_linear
         self.dtype = dtype
         self._rope = config.rope.to(device, dtype)
         self.flash = device.type == "cuda" and dtype == torch.bfloat16 and _flash_works(config, device)
-        self._rms_norm, self._act_and_mul, self._prepare_qkv = map(
-            fuse, (_rms_norm, _act_and_mul, _prepare_qkv)
-        )
 
     def linear(self, weights: LinearWeights) -> Linear:
         return self._make_linear(*weights)
 
     def norm_linear(self, weights: LinearWeights, norm_weight: Tensor) -> Callable[[Tensor], Tensor]:
-        linear = self.linear(weights)
         weight, eps = norm_weight.to(self._device), self._config.rms_norm_eps
-        return lambda x: linear(self._rms_norm(x, weight=weight, eps=eps, dtype=self.dtype))
+        return NormLinear(self.linear(weights), weight, eps, self.dtype)
 
     def gated_linear(self, weights: LinearWeights) -> Callable[[Tensor], Tensor]:
-        linear = self.linear(weights)
-        return lambda x: linear(self._act_and_mul(x, silu=self._config.silu))
+        return GatedLinear(self.linear(weights), self._config.silu)
 
     def attention(self, qkv: Tensor, bos_qkv: Tensor, packed: Packed) -> Tensor:
         num_kv_heads = self._config.num_kv_heads
-        qk, v = self._prepare_qkv(
+        qk, v = _prepare_qkv(
             qkv, packed.sources, packed.positions, bos_qkv=bos_qkv, rope=self._rope, num_kv_heads=num_kv_heads
         )
         q, k = qk[:, :-num_kv_heads], qk[:, -num_kv_heads:]
@@ -97,15 +118,6 @@ class TorchOps:
 
     def add_residual(self, residual: Tensor, update: Tensor) -> Tensor:
         return residual + update
-
-
-def _rms_norm(x: Tensor, *, weight: Tensor, eps: float, dtype: torch.dtype) -> Tensor:
-    return functional.rms_norm(x, weight.shape, weight, eps).to(dtype)
-
-
-def _act_and_mul(x: Tensor, *, silu: bool) -> Tensor:
-    gate, up = x.chunk(2, dim=1)
-    return (functional.silu(gate) if silu else functional.gelu(gate, approximate="tanh")) * up
 
 
 def _prepare_qkv(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from monitor.encoder.windows import Window, joined
@@ -30,6 +31,10 @@ class Layout(NamedTuple):
     turn_start: Tensor  # [S] the first segment of its turn in that window
     passage: Tensor  # [S] its passage, or the number of passages if it is only context
     passages: list[range]  # the segments of each passage
+
+    def tokens_in(self, chosen: Sequence[bool]) -> Tensor:
+        """Say for each of the N tokens whether it lies in a passage that is `chosen`."""
+        return torch.tensor([*chosen, False], device=self.passage.device)[self.passage[self.segment]]
 
 
 def pack(windows: Sequence[Window], device: torch.device) -> Packed:
@@ -65,13 +70,12 @@ def lay_out(windows: Sequence[Window], device: torch.device) -> Layout:
     for index, run in enumerate(passages):
         passage[run.start : run.stop] = index
     segment = np.repeat(np.arange(len(lengths)), lengths)
-    return Layout(
-        torch.from_numpy(segment).to(device),
-        torch.tensor(window_start, device=device),
-        torch.tensor(turn_start, device=device),
-        torch.from_numpy(passage).to(device),
-        passages,
-    )
+
+    def upload(values: ArrayLike) -> Tensor:
+        # A blocking copy would wait for the pass that the GPU is running.
+        return torch.from_numpy(np.asarray(values, np.int64)).to(device, non_blocking=True)
+
+    return Layout(upload(segment), upload(window_start), upload(turn_start), upload(passage), passages)
 
 
 def batches(windows: Iterable[Window], budget: int) -> Iterator[list[Window]]:

@@ -30,15 +30,15 @@ class DecoderLayer(Generic[Out]):
 
     def __init__(self, weights: LayerWeights, ops: Ops[Out]) -> None:
         self.qkv_proj: Callable[[Tensor], Out] = ops.norm_linear(weights.qkv_proj, weights.input_norm)
-        self._o_proj = ops.linear(weights.o_proj)
-        self._gate_up_proj = ops.norm_linear(weights.gate_up_proj, weights.post_attention_norm)
-        self._down_proj = ops.gated_linear(weights.down_proj)
+        self.o_proj = ops.linear(weights.o_proj)
+        self.gate_up_proj = ops.norm_linear(weights.gate_up_proj, weights.post_attention_norm)
+        self.down_proj = ops.gated_linear(weights.down_proj)
         self._add_residual = ops.add_residual
 
     def after_attention(self, residual: Tensor, attention_output: Tensor) -> Tensor:
         """Add the attention's output projection, and then the MLP's output, to the residual stream."""
-        residual = self._add_residual(residual, self._o_proj(attention_output))
-        return self._add_residual(residual, self._down_proj(self._gate_up_proj(residual)))
+        residual = self._add_residual(residual, self.o_proj(attention_output))
+        return self._add_residual(residual, self.down_proj(self.gate_up_proj(residual)))
 
 
 class PackedReader:
@@ -53,20 +53,20 @@ class PackedReader:
             )
         embedding, self._embedding_scale = checkpoint.embedding()
         self._device, self._embedding, self._ops = device, embedding.to(device), ops
-        self._kv_width = checkpoint.config.kv_width
-        self._layers: list[tuple[DecoderLayer[Any], Tensor]] = []
+        self.config, self._kv_width = checkpoint.config, checkpoint.config.kv_width
+        self.layers: list[tuple[DecoderLayer[Any], Tensor]] = []
         bos_residual = embedding[[bos]].float() * self._embedding_scale
         for weights in map(checkpoint.layer, range(layers)):
             bos_residual, bos_qkv = _forward_bos(bos_residual, weights, checkpoint.config)
-            self._layers.append((DecoderLayer(weights, ops), bos_qkv.to(device, ops.dtype)))
+            self.layers.append((DecoderLayer(weights, ops), bos_qkv.to(device, ops.dtype)))
             trim_heap()
 
     def residual(self, windows: Sequence[Window]) -> Tensor:
         return self.forward(pack(windows, self._device))
 
     def forward(self, packed: Packed) -> Tensor:
-        residual = self._embed(packed.tokens)
-        for layer, bos_qkv in self._layers:
+        residual = self.embed(packed.tokens)
+        for layer, bos_qkv in self.layers:
             attention_output = self._ops.attention(layer.qkv_proj(residual), bos_qkv, packed)
             residual = layer.after_attention(residual, attention_output)
         return residual
@@ -76,8 +76,8 @@ class PackedReader:
         fresh = [window.tokens[cache.rewind(window) :] for window, cache in growing]
         rows = [slice(*ends) for ends in pairwise(accumulate(map(len, fresh), initial=0))]
         keys_values, residuals = zip(*(self._tables(*each) for each in growing), strict=True)
-        residual = self._embed(torch.tensor(joined(fresh), device=self._device))
-        for (layer, _), *tables in zip(self._layers, *keys_values, strict=True):
+        residual = self.embed(torch.tensor(joined(fresh), device=self._device))
+        for (layer, _), *tables in zip(self.layers, *keys_values, strict=True):
             qkv = layer.qkv_proj(residual)
             outputs = [self._ops.cached_attention(qkv, *each) for each in zip(rows, tables, strict=True)]
             residual = layer.after_attention(residual, torch.cat(outputs))
@@ -85,14 +85,14 @@ class PackedReader:
             table[own.start - own.stop :] = residual[own]
         return list(residuals)
 
-    def _embed(self, tokens: Tensor) -> Tensor:
-        # The residual stream stays in float32, whatever the precision of the linear layers.
+    def embed(self, tokens: Tensor) -> Tensor:
+        """Start the residual stream, which stays in float32 whatever the precision of the linear layers."""
         return self._embedding.index_select(0, tokens).float().mul_(self._embedding_scale)
 
     def _tables(self, window: Window, cache: KvCache) -> tuple[Tensor, Tensor]:
         """Return a cache's rows for a window: [layers, tokens, kv_width] with BOS, and residuals without."""
         if cache.tables is None:
-            bos = torch.stack([bos_qkv[0, -self._kv_width :] for _, bos_qkv in self._layers])
+            bos = torch.stack([bos_qkv[0, -self._kv_width :] for _, bos_qkv in self.layers])
             keys_values = bos.new_empty(len(bos), WINDOW_TOKENS, self._kv_width)
             keys_values[:, 0] = bos
             cache.tables = (

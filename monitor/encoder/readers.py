@@ -1,7 +1,6 @@
 """Choose the reader that can run a model, and prepare its output as the SAE expects it."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,8 +8,6 @@ import torch
 from torch import Tensor
 
 from monitor.encoder.checkpoint import Checkpoint
-from monitor.encoder.cuda.compiling import fuse
-from monitor.encoder.cuda.graphs import GraphedReader
 from monitor.encoder.linear import linear_dtype, make_linear
 from monitor.encoder.ops import TorchOps
 from monitor.encoder.reader import Extend, PackedReader, Reader
@@ -19,27 +16,30 @@ from monitor.encoder.windows import Window
 from monitor.schema.errors import MonitorError
 from monitor.schema.options import Precision
 
-_log = logging.getLogger(__name__)
-
 
 def runs_packed(folder: Path, spec: ReaderSpec) -> bool:
     """Say whether the packed reader covers this model and hook, so that TransformerLens is not needed."""
     return spec.hook is None and Checkpoint(folder).packable
 
 
-def open_reader(
-    folder: Path, spec: ReaderSpec, device: torch.device, precision: Precision, compiled: bool = False
-) -> Reader:
+def open_reader(folder: Path, spec: ReaderSpec, device: torch.device, precision: Precision) -> Reader:
     reader: Reader
     if runs_packed(folder, spec):
-        reader = _open_packed(Checkpoint(folder), spec, device, precision, compiled)
-    elif precision == "int8" or compiled:
-        raise MonitorError("this model or hook runs through TransformerLens: not in int8, and not compiled")
+        reader = _open_packed(Checkpoint(folder), spec, device, precision)
+    elif precision == "int8":
+        raise MonitorError("this model or hook runs through TransformerLens, which has no int8")
     else:
         from monitor.encoder.lens import LensReader  # it takes seconds to import
 
         reader = LensReader(folder, spec.layers, spec.hook_name, device, getattr(torch, precision))
     return _NormalizedReader(reader, spec) if spec.centered or spec.normalization != "none" else reader
+
+
+def unwrapped(reader: Reader) -> tuple[Reader, Callable[[Tensor], Tensor]]:
+    """Return the reader of the model's own residual, and the function that prepares that for the SAE."""
+    return (
+        (reader.inner, reader.normalize) if isinstance(reader, _NormalizedReader) else (reader, lambda x: x)
+    )
 
 
 def extender(reader: Reader) -> Extend | None:
@@ -50,25 +50,15 @@ def extender(reader: Reader) -> Extend | None:
 
 
 def _open_packed(
-    checkpoint: Checkpoint, spec: ReaderSpec, device: torch.device, precision: Precision, compiled: bool
+    checkpoint: Checkpoint, spec: ReaderSpec, device: torch.device, precision: Precision
 ) -> Reader:
     reader = partial(PackedReader, checkpoint, spec.layers, spec.bos, device)
-    linear = partial(make_linear, device=device, precision=precision)
-    torch_ops = partial(TorchOps, checkpoint.config, device, linear, linear_dtype(precision))
     if precision == "int8":
         from monitor.encoder.cpu.ops import Int8Ops  # only int8 needs Numba
 
         return reader(Int8Ops(checkpoint.config))
-    if compiled:
-        try:
-            ops = torch_ops(fuse)
-            # Without flash attention, a CUDA graph would replay the window lengths that it was captured with.
-            if ops.flash or device.type != "cuda":
-                return GraphedReader(reader(ops).forward, device)
-        except (RuntimeError, AttributeError, TypeError) as error:  # `fuse` calls a private function
-            cause = str(error).partition("\n")[0]
-            _log.warning("compiling failed (%s); is there a C compiler? Using plain PyTorch", cause)
-    return reader(torch_ops())
+    linear = partial(make_linear, device=device, precision=precision)
+    return reader(TorchOps(checkpoint.config, device, linear, linear_dtype(precision)))
 
 
 class _NormalizedReader:

@@ -61,23 +61,27 @@ class Sae:
             encoder, bias, decoder = encoder * norms, bias * norms[:, 0], decoder / norms
         self.size, self.width = encoder.shape
         self.decoder = decoder.to(device)  # [size, width]
-        self._decoder_bias = weights["b_dec"].to(device)
+        self.decoder_bias = weights["b_dec"].to(device)
         self._subtracts_bias = config.get("apply_b_dec_to_input", True)
-        self._top_k = config["k"] if config["architecture"] == "topk" else None
-        self._threshold = weights.get("threshold", torch.zeros(self.size)).clamp_min(0).to(device)
+        self.top_k = config["k"] if config["architecture"] == "topk" else None
+        self.threshold = weights.get("threshold", torch.zeros(self.size)).clamp_min(0).to(device)
         # Features near their threshold flip with small errors, so the SAE never runs in int8.
         use_bfloat16 = precision != "float32" and (device.type == "cuda" or can_pack(device, "bfloat16"))
         self._encode = make_linear(encoder, bias, device, "bfloat16" if use_bfloat16 else "float32")
         self._block_tokens = max(1, _BLOCK_CELLS[device.type] // self.size)
 
+    def pre_activations(self, residual: Tensor) -> Tensor:
+        """Return the dense [N, size] values to which the thresholds apply."""
+        return self._encode(residual - self.decoder_bias if self._subtracts_bias else residual)
+
     def encode(self, residual: Tensor, keep: Tensor) -> Features:
         """Return the active features of `residual` [N, width], for the tokens where `keep` [N] is true."""
         blocks, parts = residual.split(self._block_tokens), []
         for block in blocks:
-            values = self._encode(block - self._decoder_bias if self._subtracts_bias else block)
-            active = values > self._threshold
-            if self._top_k is not None:
-                active &= torch.zeros_like(active).scatter_(1, values.topk(self._top_k).indices, True)
+            values = self.pre_activations(block)
+            active = values > self.threshold
+            if self.top_k is not None:
+                active &= torch.zeros_like(active).scatter_(1, values.topk(self.top_k).indices, True)
             # On a CPU, NumPy finds the few true cells six times as fast as torch.
             cells = (
                 torch.from_numpy(np.flatnonzero(active.numpy()))
@@ -95,7 +99,7 @@ class Sae:
         summed = torch.nn.functional.embedding_bag(
             features.id, self.decoder, starts, mode="sum", per_sample_weights=features.value
         )
-        return summed + self._decoder_bias
+        return summed + self.decoder_bias
 
 
 def check_architecture(name: str) -> None:

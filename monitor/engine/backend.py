@@ -7,7 +7,7 @@ import torch
 
 from monitor.detectors.probes import PassResult, Probes
 from monitor.detectors.stacked import StackedHeads
-from monitor.encoder.encoder import Encoder
+from monitor.encoder.encoder import Encoder, Encoding
 from monitor.encoder.windows import Window
 
 
@@ -19,17 +19,17 @@ class PlainBackend:
     """Runs the encoder, and then all probes in plain PyTorch, with one copy of their results to the host."""
 
     def __init__(self, encoder: Encoder, probes: Probes) -> None:
-        self._encoder, self._probes = encoder, probes
+        self.encoder, self.probes = encoder, probes
         for head in probes.heads:
             head.to(encoder.device)  # evidence differentiates each head by itself
         self._heads = StackedHeads(probes.heads, encoder.device) if probes.heads else None
-        member = torch.zeros(encoder.sae.size, 1 + len(probes.feature_sets))
-        for column, features in enumerate([range(encoder.sae.size), *probes.feature_sets]):
-            member[list(features), column] = 1
-        self._member = member.to(encoder.device)  # [features, 1 + sets] which sets hold each feature
+        self._member = probes.membership(encoder.sae.size).to(encoder.device)
 
     def run(self, windows: Sequence[Window]) -> PassResult:
-        encoding = self._encoder.encode(windows)
+        return self.measure(self.encoder.encode(windows))
+
+    def measure(self, encoding: Encoding) -> PassResult:
+        """Run the probes on the reader's output."""
         layout, (token, feature, value) = encoding.layout, encoding.features
         logits = [self._heads.logits(encoding)] if self._heads else []
         activation = value.new_zeros(len(layout.passage), self._member.shape[1])
@@ -42,5 +42,5 @@ class PlainBackend:
         values, cut, sets = flat.double().numpy(), by_segment.numel(), self._member.shape[1]
         table = values[:cut].reshape(by_segment.shape)
         return PassResult(
-            self._probes, table[:, :-sets], table[:, -sets:], values[cut:-1].reshape(active.shape), encoding
+            self.probes, table[:, :-sets], table[:, -sets:], values[cut:-1].reshape(active.shape), encoding
         )

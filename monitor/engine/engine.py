@@ -4,6 +4,7 @@ The scheduler's thread plans windows and judges results, while the model's threa
 A verdict with findings then waits apart for its evidence, which the model's thread gathers between passes.
 """
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -20,6 +21,7 @@ from monitor.engine.cache import ResultCache
 from monitor.engine.claims import claim_stage
 from monitor.engine.draft import Draft, Lead
 from monitor.engine.evidence_queue import EvidenceQueue
+from monitor.engine.fused.choice import fastest_backend
 from monitor.engine.judge import Judge
 from monitor.engine.observer import Observer
 from monitor.engine.planner import Job, Planner
@@ -36,6 +38,8 @@ from monitor.schema.verdict import Verdict
 
 T = TypeVar("T")
 
+_LAUNCH_SECONDS = 0.005  # the longest that the scheduler stands back while a fused pass is launched
+
 
 class Engine:
     """Any thread may submit work. Cancelling a future drops whatever of it is still unread.
@@ -49,7 +53,9 @@ class Engine:
         self.planner = Planner(encoder.tokenizer, encoder.spec.bos, profile.manifest.reading)
         self.suite = Suite(profile, options)
         self.judge = Judge(profile, self.suite, encoder.tokenizer)
-        backend = self.call(lambda: PlainBackend(encoder, self.suite.probes))
+        plain, self._launched = self.call(lambda: PlainBackend(encoder, self.suite.probes)), threading.Event()
+        backend = self.call(lambda: fastest_backend(plain, self._launched))
+        self.fused = backend is not plain
         drift = self.call(lambda: Drift(profile.reference, profile.labels))
         self.runner = ModelRunner(backend, self.suite, drift, encoder.batch_tokens, self._self_test)
         self.claims = claim_stage(profile, encoder, options, self.suite.policies, self._claims_failed)
@@ -159,9 +165,14 @@ class Engine:
             observer.started(now - request.submitted)
         observer.reused(batch.reused_tokens)
         if batch.waiting:
+            self._launched.clear()
             running = self._model.submit(partial(self.runner.run, batch.waiting, batch.live))
             self._pass = batch, running
             running.add_done_callback(self._wake)
+            if self.fused:
+                # Each of the launch's calls gives up the GIL. If this thread were busy, each would then wait
+                # a whole switch interval for it, with the GPU idle.
+                self._launched.wait(_LAUNCH_SECONDS)
 
     def _start_explaining(self, leads: list[Lead]) -> Future[float]:
         step = self._model.submit(partial(self.runner.explain, leads))

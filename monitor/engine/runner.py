@@ -50,7 +50,8 @@ class ModelRunner:
             result = self.backend.run(windows)
             readings = self._suite.read(result)
             counted = [not each.headline and each in live for each in windows for _ in each.passages]
-            self.drift.observe(result.encoding, counted)
+            chat = sum(len(each.passages) for each in windows if not each.headline)
+            self.drift.observe(result.encoding, counted, result.tally if sum(counted) == chat else None)
             self._explainer.keep(result.encoding, readings)
         return readings
 

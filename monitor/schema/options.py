@@ -54,7 +54,7 @@ class Options(Section):
     claim_model: str | None = Field(None, description="The same for the model that checks claims.")
     device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
     precision: Precision | Literal["auto"] = Field("auto", description="Number format of the reader.")
-    compile: bool = Field(False, description="On a GPU, compile the layers and replay CUDA graphs.")
+    compile: bool = Field(True, description="On a GPU in bfloat16, run each pass as a fused CUDA graph.")
     batch_tokens: int | None = Field(None, ge=256, description="Tokens in one pass; by default, by device.")
     cache_windows: int = Field(4096, ge=0, description="How many windows' results are kept for reuse.")
     fields: dict[str, RecordField] = Field(

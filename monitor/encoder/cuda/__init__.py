@@ -1,1 +1,1 @@
-"""The kernel fusion and CUDA graphs that the setting `compile` turns on."""
+"""The parts of the fused pass, which runs as Triton kernels in a CUDA graph."""

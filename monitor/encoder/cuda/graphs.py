@@ -1,63 +1,58 @@
-"""Replay small passes as CUDA graphs: launching their kernels one by one takes longer than running them."""
+"""Capture a pass as one CUDA graph for each shape, since launching kernels takes longer than running them."""
 
+import gc
 from collections.abc import Callable, Sequence
-from functools import partial
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
-from monitor.encoder.packing import Packed, pack
-from monitor.encoder.windows import WINDOW_TOKENS, Window
+from monitor.encoder.cuda.inputs import Inputs, Shape, pad
+from monitor.encoder.windows import Window
 
-SIZES = (32, 64, 128, 256, 512, 1024, 2048)  # one graph is captured for each of these token counts
-WINDOWS = 64  # every graph has this many windows, padding included
+Outputs = TypeVar("Outputs")
 
-Run = Callable[[], Tensor]
-
-
-class GraphedReader:
-    """Pads small passes to fit a CUDA graph. All graphs are captured at load, so no request waits for one."""
-
-    @torch.inference_mode()
-    def __init__(self, forward: Callable[[Packed], Tensor], device: torch.device) -> None:
-        self._forward, self._device = forward, device
-        self._graphs: dict[int, tuple[Packed, Run]] = {}
-        for size in reversed(SIZES):  # the compiler tunes for the first size that it sees
-            inputs = pack(_padding_windows(size, WINDOWS), device)
-            self._graphs[size] = inputs, capture(partial(forward, inputs), device)
-
-    @torch.inference_mode()
-    def residual(self, windows: Sequence[Window]) -> Tensor:
-        tokens, spare = sum(len(window.tokens) - 1 for window in windows), WINDOWS - len(windows)
-        size = next((size for size in SIZES if 0 <= size - tokens <= spare * (WINDOW_TOKENS - 1)), None)
-        if size is None:
-            return self._forward(pack(windows, self._device))
-        inputs, replay = self._graphs[size]
-        padded = pack([*windows, *_padding_windows(size - tokens, spare)], torch.device("cpu"))
-        for target, source in zip(inputs, padded, strict=True):
-            if isinstance(target, Tensor) and isinstance(source, Tensor):
-                target.copy_(source)
-        return replay()[:tokens].clone()  # the next replay overwrites the graph's output
+_ONE_TOKEN = Window((0, 0), (1,), 0, (range(1),))
 
 
-def capture(run: Run, device: torch.device) -> Run:
-    """Capture `run` as a CUDA graph, and return a function that replays it."""
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
-    with torch.cuda.device(device):
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            run()  # warm up first, because compilation and cuBLAS's set-up cannot be captured
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-            out = run()
+class Graphs(Generic[Outputs]):
+    """Captures every graph at once, so that no request waits for one. Only one thread may use it.
 
-    def replay() -> Tensor:
-        graph.replay()
-        return out
+    `forward` must not read a tensor's values on the host, or copy to or from the host.
+    """
 
-    return replay
+    @torch.no_grad()
+    def __init__(
+        self, forward: Callable[[Inputs], Outputs], shapes: Sequence[Shape], device: torch.device
+    ) -> None:
+        self._device = device
+        self._forward = forward  # a graph has only the addresses of the weights, so this keeps them alive
+        self._graphs: dict[Shape, tuple[Tensor, torch.cuda.CUDAGraph, Outputs]] = {}
+        gc.collect()  # freeing a dropped monitor's graphs in the middle of a capture would spoil it
+        with torch.cuda.device(device):
+            # cuBLAS has a workspace for each stream, so a stream of their own puts theirs in their own pool.
+            pool, stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
+            for shape in sorted(shapes, reverse=True):  # smaller ones then fit in the memory of the first
+                flat = torch.from_numpy(pad([_ONE_TOKEN], shape)).to(device)
+                inputs, graph = Inputs.view(flat, shape), torch.cuda.CUDAGraph()
+                forward(inputs)  # Triton compiles and cuBLAS starts, neither of which can be captured
+                # The outer context restores this thread's stream, which a failed capture does not do.
+                with (
+                    torch.cuda.stream(stream),
+                    torch.cuda.graph(graph, pool=pool, stream=stream, capture_error_mode="thread_local"),
+                ):
+                    outputs = forward(inputs)
+                self._graphs[shape] = flat, graph, outputs
 
+    def replay(self, windows: Sequence[Window], shape: Shape) -> Outputs:
+        """Start a pass, and return at once. Any later replay overwrites the outputs, so copy them first."""
+        flat, graph, outputs = self._graphs[shape]
+        with torch.cuda.device(self._device):
+            # PyTorch does not reuse pinned memory until the copy from it has ended.
+            flat.copy_(torch.from_numpy(pad(windows, shape)).pin_memory(), non_blocking=True)
+            graph.replay()
+        return outputs
 
-def _padding_windows(tokens: int, count: int) -> list[Window]:
-    """Make `count` dummy windows with `tokens` tokens in all, not counting each one's BOS."""
-    lengths = [(tokens + index) // count for index in range(count)]
-    return [Window((0,) * (1 + length), (length,), 0, ()) for length in lengths]
+    def wait(self) -> None:
+        """Wait for all replays and copies that have been started. Other threads can run meanwhile."""
+        torch.cuda.current_stream(self._device).synchronize()

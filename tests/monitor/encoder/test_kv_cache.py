@@ -54,8 +54,8 @@ def test_a_pass_gives_the_same_whether_its_windows_grew_shrank_or_changed(encode
 
 
 def test_a_stream_reads_each_token_of_its_windows_once(monitor, monkeypatch):
-    read, embed = [], PackedReader._embed
-    monkeypatch.setattr(PackedReader, "_embed", lambda self, x: read.append(len(x)) or embed(self, x))
+    read, embed = [], PackedReader.embed
+    monkeypatch.setattr(PackedReader, "embed", lambda self, x: read.append(len(x)) or embed(self, x))
     whole = monitor.score({"prompt": TEXTS[40], "response": "".join(ANSWER)})
     once, read[:] = sum(read), []
     guard = monitor.guard(ANSWER, TEXTS[40])
@@ -81,8 +81,8 @@ def test_the_sae_and_the_heads_see_each_token_of_a_stream_once(monitor, monkeypa
 
 def test_a_passing_fault_does_not_stay_in_the_cache(monitor, monkeypatch):
     expected = monitor.score({"response": "".join(ANSWER[:5])}).parts[0].scores
-    faults, embed = iter([1, torch.nan]), PackedReader._embed
-    monkeypatch.setattr(PackedReader, "_embed", lambda self, x: embed(self, x) * next(faults, 1))
+    faults, embed = iter([1, torch.nan]), PackedReader.embed
+    monkeypatch.setattr(PackedReader, "embed", lambda self, x: embed(self, x) * next(faults, 1))
     list(guard := monitor.guard(ANSWER[:5]))
     assert guard.verdict.parts[-1].scores == pytest.approx(expected, abs=1e-3)
 

@@ -5,7 +5,6 @@ import torch
 
 from benchmarks.peers import Stock
 from monitor import Monitor, Options
-from monitor.encoder.cuda.graphs import GraphedReader
 from monitor.encoder.linear import can_pack
 from monitor.records import parse_record
 from tests.tiny import TEXTS
@@ -31,18 +30,18 @@ def reference(real_monitor):
         pytest.param("cpu", "int8", 0.99, marks=X86),
         pytest.param("cuda", "float32", 0.999, marks=CUDA),
         pytest.param("cuda", "bfloat16", 0.99, marks=CUDA),
-        pytest.param("cuda", "compiled", 0.99, marks=CUDA),
+        pytest.param("cuda", "fused", 0.99, marks=CUDA),
     ],
 )
 def test_features_match_the_reference_and_verdicts_ignore_the_batch(
     reference, device, precision, least, caplog
 ):
     windows, expected = reference
-    settings = {"compile": True} if precision == "compiled" else {"precision": precision}
+    settings = {} if precision == "fused" else {"precision": precision, "compile": False}
     monitor = Monitor.load(options=Options(device=device, cache_windows=0, **settings))
-    assert isinstance(monitor.encoder.reader, GraphedReader) == (precision == "compiled")
+    assert monitor.engine.fused == (precision == "fused")
     assert "using slower public operations" not in caplog.text
-    encoding = monitor.encoder.encode(windows)
+    encoding = monitor.engine.call(lambda: monitor.engine.runner.backend.run(windows).encoding)
     for ours, theirs in zip((encoding.peaks, encoding.totals), expected, strict=True):
         assert torch.cosine_similarity(ours.cpu(), theirs).min() >= least
     for record, verdict in zip(RECORDS[:4], monitor.score_many(RECORDS), strict=False):

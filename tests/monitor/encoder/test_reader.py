@@ -53,10 +53,8 @@ def save(folder, name, maker=AutoModelForCausalLM, **options):
     model.save_pretrained(folder, **options)
 
 
-def reader(folder, layers=2, precision="float32", compiled=False):
-    return open_reader(
-        folder, ReaderSpec(model="", layers=layers, bos=1, max_norm=1), CPU, precision, compiled
-    )
+def reader(folder, layers=2, precision="float32"):
+    return open_reader(folder, ReaderSpec(model="", layers=layers, bos=1, max_norm=1), CPU, precision)
 
 
 def edit_config(folder, **changes):
