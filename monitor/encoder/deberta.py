@@ -16,6 +16,7 @@ from safetensors import safe_open
 from torch import Tensor
 from torch.nn import functional
 
+from monitor.encoder.heap import trim_heap
 from monitor.encoder.linear import can_pack, make_linear
 from monitor.schema.errors import MonitorError
 from monitor.schema.options import Precision
@@ -63,9 +64,12 @@ class Deberta:
         self._scale = (3 * self.width / config["num_attention_heads"]) ** -0.5
         fast = precision == "bfloat16" or (precision == "int8" and can_pack(device, "bfloat16"))
         self._dtype = torch.bfloat16 if fast else torch.float32  # of attention
-        self._weights = safe_open(folder / "model.safetensors", "pt")
+        self._file = folder / "model.safetensors"
         run(partial(self._load_ends, [outputs[label] for label in LABELS]))
-        self.layers = [run(partial(self._load_layer, n)) for n in range(config["num_hidden_layers"])]
+        self.layers: list[_Layer] = []
+        for number in range(config["num_hidden_layers"]):
+            self.layers.append(run(partial(self._load_layer, number)))
+            trim_heap()  # converting a layer leaves holes of several times its size
 
     def embed(self, tokens: Sequence[int]) -> Tensor:
         """Return the [N, width] input of the first layer."""
@@ -96,7 +100,7 @@ class Deberta:
         return attended[0].transpose(0, 1).reshape(length, -1).float()
 
     def _load_ends(self, outputs: list[int]) -> None:
-        self._embeddings = self._weights.get_tensor("deberta.embeddings.word_embeddings.weight")
+        self._embeddings = self._mapped("deberta.embeddings.word_embeddings.weight")
         self._embedding_norm = self._norm("deberta.embeddings.LayerNorm")
         buckets = _log_buckets(self._config["position_buckets"], self._config["max_position_embeddings"])
         positions = self._tensor("deberta.encoder.rel_embeddings.weight")[buckets.to(self._device)]
@@ -143,8 +147,12 @@ class Deberta:
         return self._tensor(f"{name}.weight"), self._tensor(f"{name}.bias")
 
     def _tensor(self, name: str) -> Tensor:
-        tensor: Tensor = self._weights.get_tensor(name)
-        return tensor.to(self._device, torch.float32)
+        return self._mapped(name).to(self._device, torch.float32)
+
+    def _mapped(self, name: str) -> Tensor:
+        """Map one tensor from the file, so that its pages leave memory when it does."""
+        tensor: Tensor = safe_open(self._file, "pt").get_tensor(name)
+        return tensor
 
 
 def _log_buckets(buckets: int, longest: int) -> Tensor:
