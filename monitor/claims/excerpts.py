@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from monitor.claims.sources import Source, statements_and_terms
 from monitor.claims.statements import Statement
+from monitor.claims.system_messages import Bearing, Subject, bearing, idle_instructions
 from monitor.claims.terms import is_number, terms
 from monitor.schema.verdict import SourceSpan
 
@@ -41,6 +42,7 @@ class SourceIndex:
     """The statements of some sources, which can be searched by their terms."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
+        self._given = [each for each in sources if each.role != "prompt"]
         self._entries: list[_Entry] = []
         self._postings: dict[str, list[int]] = defaultdict(list)
         for source in sources:
@@ -51,6 +53,13 @@ class SourceIndex:
                     self._postings[term].append(len(self._entries))
                 titled = statement._replace(title=", ".join(filter(None, (title, statement.title))))
                 self._entries.append(_Entry(source, titled, stated))
+
+    def bearing(self, claim: str, question: str, turn: int) -> Bearing:
+        """Say how far the sources before a turn bear on its claim. Only system messages are in doubt."""
+        given = [each for each in self._given if each.origin != "turn" or each.number < turn]
+        if any(each.role != "system" for each in given):
+            return Bearing.CLOSE
+        return bearing((each.document.text for each in given), Subject.of(f"{question} {claim}"))
 
     def excerpts(self, claim: str, question: str, turn: int, asked: int | None) -> Iterator[Excerpt]:
         """Yield the statements a window at a time, the most relevant first.
@@ -69,8 +78,21 @@ class SourceIndex:
             for near in range(max(0, at - 1), min(at + 2, len(self._entries))):
                 if self._entries[near].source is self._entries[at].source:
                     ranks[near] = relevance.get(near, 0) + _NEIGHBOUR_WEIGHT * relevance[at]
+        ranked = list(self._current(sorted(ranks, key=lambda at: (-ranks[at], at)), claim, asked))
+        # Instructions name many subjects and state nothing about them, so they come last and apart.
+        idle = self._idle(ranked, Subject.of(f"{question} {claim}"))
+        yield from self._windows([at for at in ranked if at not in idle], relevance)
+        yield from self._windows([at for at in ranked if at in idle], relevance)
+
+    def _idle(self, ranked: Sequence[int], exchange: Subject) -> set[int]:
+        entries = {at: self._entries[at] for at in ranked if self._entries[at].source.role == "system"}
+        messages = {each.source.number: each.source.document.text for each in entries.values()}
+        spans = {number: idle_instructions(text, exchange) for number, text in messages.items()}
+        return {at for at, each in entries.items() if each.statement.span in spans[each.source.number]}
+
+    def _windows(self, ranked: Sequence[int], relevance: dict[int, float]) -> Iterator[Excerpt]:
         chosen, room = list[int](), _EXCERPT
-        for at in self._current(sorted(ranks, key=lambda at: (-ranks[at], at)), claim, asked):
+        for at in ranked:
             size = len(self._entries[at].statement.text)
             if chosen and size > room:
                 yield self._excerpt(chosen, relevance)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from monitor.claims.cases import Case, Claim, case_for, question_of
 from monitor.claims.excerpts import SourceIndex
+from monitor.claims.system_messages import Bearing
 from monitor.schema.records import Record
 from monitor.schema.verdict import SourceSpan
 
@@ -36,16 +37,20 @@ class Judgment(NamedTuple):
 def judge_claim(
     record: Record, turn: int, claim: Claim, sources: SourceIndex, read: Callable[[Case], Chances]
 ) -> Judgment | None:
-    """Read a claim beside its likeliest sources. Return None if the sources have no statement.
+    """Read a claim beside its likeliest sources. Return None if no statement bears on it.
 
     Matching words can miss a paraphrase, so a claim that seems unsupported is read with further statements.
     """
     asked = record.prompt_of(turn)
     question = "" if asked is None else question_of(record.turns[asked].text)
+    if not (bearing := sources.bearing(claim.text, question, turn)):
+        return None
     best: Judgment | None = None
     for excerpt in islice(sources.excerpts(claim.text, question, turn, asked), MOST_WINDOWS):
-        judgment = Judgment(turn, claim, read(case_for(claim.text, excerpt, question)), excerpt.cited)
-        chances = judgment.chances
+        chances = read(case_for(claim.text, excerpt, question))
+        if bearing == Bearing.SLIGHT:
+            chances = chances._replace(not_found=0, out_of_scope=chances.not_found + chances.out_of_scope)
+        judgment = Judgment(turn, claim, chances, excerpt.cited)
         contradicted = excerpt.cited and chances.contradicted >= _CONVINCING
         if best is None or chances.supported >= _CONVINCING:
             best = judgment

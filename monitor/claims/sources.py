@@ -1,14 +1,14 @@
 """Gather what a chatbot was given, and find the answers that have a source."""
 
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from monitor.claims.statements import Statement, statements
-from monitor.claims.terms import is_number, terms
+from monitor.claims.system_messages import Subject, bearing
+from monitor.claims.terms import terms
+from monitor.claims.text_cache import LONG, cached_by_text
 from monitor.schema.records import Document, Record
 from monitor.schema.verdict import SourceOrigin
-
-_CACHED_LENGTH = 20_000  # characters
 
 
 class Source(NamedTuple):
@@ -40,32 +40,20 @@ def answers_with_sources(record: Record) -> list[int]:
             given = given or bool(turn.text)
         elif turn.role == "system":
             system.append(turn.text)
-        elif turn.spoken and turn.text:
-            exchange = (question, turn.text)
-            if given or any(_bears_on(each, exchange) for each in system):
-                answers.append(number)
+        elif (
+            turn.spoken and turn.text and (given or (system and _may_bear(system, f"{question} {turn.text}")))
+        ):
+            answers.append(number)
     return answers
 
 
-def _bears_on(system_message: str, exchange: tuple[str, str]) -> bool:
-    """Say whether a system message may state a fact about an exchange. Many only give instructions."""
-    if max(map(len, (system_message, *exchange))) > _CACHED_LENGTH:
-        return True  # finding out would hold up other records
-    spoken = terms(" ".join(exchange))
-    has_number = any(map(is_number, spoken))
-    for _, stated in statements_and_terms(system_message):
-        # A fact with a number needs less in common, since the answer may be in another language.
-        needed = 1 - has_number if any(map(is_number, stated)) else 2
-        if len(stated & spoken) >= needed:
-            return True
-    return False
+def _may_bear(system: Sequence[str], exchange: str) -> bool:
+    if max(map(len, (*system, exchange))) > LONG:
+        return True  # finding out here would hold up other records, so each claim's own test decides
+    return bool(bearing(system, Subject.of(exchange)))
 
 
+@cached_by_text
 def statements_and_terms(text: str) -> list[tuple[Statement, frozenset[str]]]:
-    """Return a text's statements with their terms. System prompts and passages recur, so they are cached."""
-    return (_read if len(text) <= _CACHED_LENGTH else _read.__wrapped__)(text)
-
-
-@lru_cache(128)
-def _read(text: str) -> list[tuple[Statement, frozenset[str]]]:
+    """Return a text's statements with their terms."""
     return [(each, terms(f"{each.title} {each.text}")) for each in statements(text) if each.text]

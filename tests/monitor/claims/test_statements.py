@@ -101,6 +101,9 @@ def test_a_record_keeps_its_context(context, documents):
     ("first", "answers"),
     [
         ({"role": "system", "content": "You are a helpful assistant. Be brief."}, []),
+        ({"role": "system", "content": "Answer questions about wires in under 150 words."}, []),
+        ({"role": "system", "content": "Eres un asistente. Responde en un máximo de 3 frases."}, []),
+        ({"role": "system", "content": "Transfers are free. Funds arrive overnight. No limit applies."}, [2]),
         ({"role": "user", "content": "I heard that a domestic wire is free."}, []),
         ({"role": "system", "content": "A domestic wire is free."}, [2]),
         ({"role": "system", "content": "Las transferencias cuestan 4 €."}, [2]),
@@ -113,6 +116,15 @@ def test_only_an_answer_with_a_source_is_checked(first, answers):
         {"role": "assistant", "content": "A domestic wire is $25."},
     ]
     assert answers_with_sources(parse_record({"messages": [first, *exchange]})) == answers
+
+
+def test_instructions_are_read_after_facts_and_apart_from_them():
+    system = "You are a helpful assistant. A wire costs $25. Never give investment advice."
+    index = SourceIndex(own_sources(parse_record({"messages": [{"role": "system", "content": system}]})))
+    assert [each.text for each in index.excerpts("It is free.", "What does a wire cost?", 1, None)] == [
+        "A wire costs $25.",
+        "You are a helpful assistant. Never give investment advice.",
+    ]
 
 
 def test_the_relevant_row_is_found_in_a_long_source_and_cited_with_its_header():
