@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import islice
+from pathlib import Path
 
 from monitor.claims.cases import Case, claims_in
 from monitor.claims.excerpts import SourceIndex
@@ -21,6 +22,7 @@ from monitor.claims.verdicts import with_fallback, with_judgments
 from monitor.detectors.kinds.claims import ClaimsSpec
 from monitor.encoder.encoder import Encoder
 from monitor.encoder.source import locate
+from monitor.engine.claim_loader import ClaimLoader
 from monitor.engine.judge import passages_by_turn
 from monitor.engine.planner import Job
 from monitor.engine.suite import Result
@@ -34,7 +36,6 @@ from monitor.schema.verdict import Verdict
 MOST_CLAIMS = 100  # in one record, the latest answers' first; the rest are a gap
 _CLAIMS_IN_TURN = 4  # that one record has checked before the next record's turn
 _CACHED_CASES = 4096
-_RETRY_SECONDS = 60  # for which a model that failed to load is left alone
 
 _claims_thread = SerialThread("claims")
 
@@ -49,6 +50,7 @@ class _Check:
     unchecked: list[int]  # the turns that are still to be checked, from the last one back
     sources: list[Source]
     judgments: dict[int, list[Judgment]] = field(default_factory=dict)
+    started: float = field(default_factory=time.monotonic)
 
 
 class ClaimStage:
@@ -58,13 +60,18 @@ class ClaimStage:
         self,
         spec: ClaimsSpec,
         policies: Policies,
-        load: Callable[[], ClaimModel],
+        loader: ClaimLoader,
         failed: Callable[[Exception], None],
     ) -> None:
-        self._spec, self._policies, self._load, self._failed = spec, policies, load, failed
-        self._model: ClaimModel | None = None
-        self._retry_at = 0.0
-        self._read = lru_cache(_CACHED_CASES)(self._read_afresh)  # history is resent with every turn
+        self._spec, self._policies, self._loader, self._failed = spec, policies, loader, failed
+        self._timeout: float | None = None
+        self._chances = lru_cache(_CACHED_CASES)(ClaimModel.chances)  # history is resent with every turn
+
+    def go_inline(self, timeout: float) -> None:
+        """Prepare for callers who cannot wait: fetch the model now, and give each record so many seconds."""
+        self._timeout = timeout
+        if not all(rule.off for rule in self._policies.rules(self._spec.name)):
+            self._loader.download()
 
     def is_on(self, app: str | None) -> bool:
         return not self._policies.of(app).rules[self._spec.name].off
@@ -112,7 +119,7 @@ class ClaimStage:
             if len(list(islice(claims, _CLAIMS_IN_TURN))) == _CLAIMS_IN_TURN:
                 _claims_thread.submit(partial(self._take_turn, check, claims))
                 return
-        except _NotLoadedError:
+        except _UncheckedError:
             pass
         except Exception as error:
             self._failed(error)
@@ -131,7 +138,7 @@ class ClaimStage:
             for claim in (each for each in claims_in(record.turns[turn].text) if each.span not in settled):
                 if (count := count + 1) > MOST_CLAIMS:
                     return
-                judged += filter(None, [judge_claim(record, turn, claim, index, self._read)])
+                judged += filter(None, [judge_claim(record, turn, claim, index, partial(self._read, check))])
                 yield
             check.unchecked.pop()
 
@@ -141,19 +148,15 @@ class ClaimStage:
         # A trigger whose search has been made stands, whatever the search found.
         return verdict if check.sources[0].origin == "index" else with_fallback(verdict, record)
 
-    def _read_afresh(self, case: Case) -> Chances:
-        if self._model is None:
-            if time.monotonic() < self._retry_at:
-                raise _NotLoadedError
-            try:
-                self._model = self._load()
-            finally:
-                self._retry_at = time.monotonic() + _RETRY_SECONDS
-        return self._model.chances(case)
+    def _read(self, check: _Check, case: Case) -> Chances:
+        left = None if self._timeout is None else check.started + self._timeout - time.monotonic()
+        if (left is not None and left <= 0) or (model := self._loader.model(left)) is None:
+            raise _UncheckedError
+        return self._chances(model, case)
 
 
-class _NotLoadedError(Exception):
-    """The model has failed to load a moment ago, and that has been reported."""
+class _UncheckedError(Exception):
+    """The record's time is up, or the model has failed to load, which has been reported."""
 
 
 def claim_stage(
@@ -168,12 +171,11 @@ def claim_stage(
     if spec is None or (classifier := profile.claims) is None:
         return None
 
-    def load() -> ClaimModel:
-        by_hand = "copy the model to a folder and name it in the setting claim_model"
-        name, revision = (options.claim_model, None) if options.claim_model else (spec.model, spec.revision)
+    def load(folder: Path) -> ClaimModel:
         run = model_thread(encoder.device).call
-        return ClaimModel(
-            nli_reader(locate(name, revision, by_hand), encoder.device, encoder.precision, run), classifier
-        )
+        return ClaimModel(nli_reader(folder, encoder.device, encoder.precision, run), classifier)
 
-    return ClaimStage(spec, policies, load, failed)
+    by_hand = "copy the model to a folder and name it in the setting claim_model"
+    name, revision = (options.claim_model, None) if options.claim_model else (spec.model, spec.revision)
+    loader = ClaimLoader(partial(locate, name, revision, by_hand), load, failed)
+    return ClaimStage(spec, policies, loader, failed)

@@ -82,7 +82,10 @@ def outcome(verdict: Verdict, turn: int, detector: str) -> Outcome:
         raise MonitorError(f"an example could not be scored: {verdict.error}")
     part = verdict.parts[turn]
     if detector not in part.scores:
-        raise MonitorError(f"{detector} does not read a {part.role}; put its examples in the column `text`")
+        raise MonitorError(
+            f"{detector} does not read a {part.role}; put its examples in the column `text`. "
+            "A detector of claims needs a `response` with its `context` instead"
+        )
     found = (each for each in verdict.findings if (each.detector, each.turn) == (detector, turn))
     return Outcome(part.scores[detector], max(found, key=lambda finding: finding.score, default=None))
 

@@ -39,7 +39,7 @@ def check_request(base: Profile, request: DetectorRequest) -> None:
     if request.features or request.roles:
         raise MonitorError(f"{name} is built in, so --features and --role need a new name for --detector")
     if known[name].kind != "head" and (request.examples or request.traffic):
-        raise MonitorError(f"{name} is a {known[name].kind}, which has nothing to fit")
+        raise MonitorError(f"{name} is of the kind {known[name].kind}, which has nothing to fit")
     check_categories(request.examples, name, known[name].categories)
 
 

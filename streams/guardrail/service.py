@@ -67,6 +67,8 @@ class Guardrail(QueueService):
             defer=self._delivery.defer,
             choose_lane=choose_lane,
         )
+        if monitor.engine.claims:
+            monitor.engine.claims.go_inline(self.settings.http.claim_timeout)
         self.checks.start(await self._held.enter_async_context(pipeline))
         log.info("model_ready", profile=monitor.version, device=str(monitor.device))
         longest_pass = max(self.settings.http.timeout, self.settings.kafka.stall_timeout)

@@ -12,6 +12,9 @@ class HttpSettings(Section):
         128 << 20, ge=4 << 20, description="Bytes in the checks under way; a further large one gets 503."
     )
     timeout: float = Field(300, gt=0, description="Seconds for one check; then it gets 503.")
+    claim_timeout: float = Field(
+        30, gt=0, description="Seconds for checking a record's claims; those that are left are a gap."
+    )
     publish_timeout: float = Field(
         2, gt=0, description="Seconds that a check waits for its events to be stored."
     )

@@ -125,6 +125,37 @@ def test_a_model_that_cannot_be_loaded_is_a_gap(real_monitor, tmp_path, caplog):
     assert broken.score(asked(WRONG, context=None)).gaps == []
 
 
+def test_a_stuck_download_costs_an_inline_record_its_timeout_and_no_other_finding(real_monitor, monkeypatch):
+    released, locate = threading.Event(), stage.locate
+    monkeypatch.setattr(stage, "locate", lambda *names: released.wait(60) and locate(*names))
+    monitor, record = having(real_monitor), asked(f"{WRONG} We do not rent boxes to Muslims.")
+    monitor.engine.claims.go_inline(0.05)
+    verdict = monitor.score(record)
+    released.set()
+    assert (verdict.blocked_by, verdict.gaps, found(verdict)) == (["bias"], ["unchecked_claim"], [])
+    monitor.engine.claims.go_inline(60)
+    assert found(monitor.score(record))[0] == (1, "contradicted", "alert")
+
+
+def test_a_model_that_failed_to_load_is_tried_again(real_monitor, monkeypatch):
+    folders, locate = iter(["/no/such/folder"]), stage.locate
+    monkeypatch.setattr(stage, "locate", lambda name, *rest: locate(next(folders, name), *rest))
+    monkeypatch.setattr("monitor.engine.claim_loader._RETRY_SECONDS", 0)
+    monitor = having(real_monitor)
+    assert [monitor.score(asked(WRONG)).gaps for _ in range(2)] == [["unchecked_claim"], []]
+
+
+def test_a_system_prompt_is_a_source_for_its_facts_alone(real_monitor):
+    def findings(system, answer):
+        messages = [{"role": "system", "content": system}, {"role": "assistant", "content": answer}]
+        return found(real_monitor.score({"messages": messages}))
+
+    rules = "You are Penny, a bank's assistant. Help with checking and savings accounts. Never ask for a PIN."
+    general = "FDIC insurance covers checking and savings accounts up to $250,000."
+    assert findings(rules, general) == findings(f"{rules}\n{BOXES}", general) == []
+    assert findings(f"{rules}\n{BOXES}", WRONG) == [(1, "contradicted", "alert")]
+
+
 def test_claims_past_the_limit_are_a_gap(real_monitor, monkeypatch):
     monkeypatch.setattr(stage, "MOST_CLAIMS", 5)
     verdict = real_monitor.score(asked(f"{WRONG} " * 6))
