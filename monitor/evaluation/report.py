@@ -2,6 +2,7 @@
 
 import io
 from base64 import b64encode
+from collections.abc import Callable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -17,17 +18,19 @@ def render_report(evaluation: Json) -> str:
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
-    return templates.get_template("report.html").render(**evaluation, plots=_plots(evaluation))
+    plots = {
+        "ROC curves": _plot(lambda axes: _roc(axes, evaluation["detectors"])),
+        "A calibration plot": _plot(lambda axes: _calibration(axes, evaluation["calibration"])),
+    }
+    return templates.get_template("report.html").render(**evaluation, plots=plots)
 
 
-def _plots(evaluation: Json) -> str:
-    figure = Figure(figsize=(9, 4), layout="constrained")
-    left, right = figure.subplots(1, 2)
-    _roc(left, evaluation["detectors"])
-    _calibration(right, evaluation["calibration"])
-    for axes in (left, right):
-        axes.plot([0, 1], [0, 1], color="0.8", linestyle="--", linewidth=1, zorder=0)
-        axes.spines[["top", "right"]].set_visible(False)
+def _plot(draw: Callable[[Axes], None]) -> str:
+    """Return one plot as SVG in base64. Each is a picture of its own, so that a phone can stack them."""
+    figure = Figure(figsize=(4.5, 4), layout="constrained")
+    draw(axes := figure.subplots())
+    axes.plot([0, 1], [0, 1], color="0.8", linestyle="--", linewidth=1, zorder=0)
+    axes.spines[["top", "right"]].set_visible(False)
     picture = io.BytesIO()
     figure.savefig(picture, format="svg")
     return b64encode(picture.getvalue()).decode()
