@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from monitor.datasets.examples import Example
+from monitor.evaluation.rates import wilson
 from monitor.schema.detectors import Quality
 from monitor.schema.errors import MonitorError
 from monitor.schema.extras import needs_extra
@@ -15,7 +16,6 @@ with needs_extra("fit"):
 
 # However easy the benign traffic, the threshold never flags more than this of the hard lawful examples.
 HARD_FALSE_ALARMS = 0.03
-_Z = 1.96
 
 
 class Rate(NamedTuple):
@@ -29,13 +29,7 @@ class Rate(NamedTuple):
     @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval."""
-        if not self.total:
-            return 0.0, 1.0
-        middle = self.hits + _Z**2 / 2
-        half = _Z * math.sqrt(self.hits * (1 - self.value) + _Z**2 / 4)
-        return max(0.0, (middle - half) / (self.total + _Z**2)), min(
-            1.0, (middle + half) / (self.total + _Z**2)
-        )
+        return wilson(self.value, self.total)
 
 
 class Detection(NamedTuple):
