@@ -14,6 +14,7 @@ x-monitor: &monitor
     SAE_MONITOR_BROKERS: kafka:19092
     SAE_MONITOR_API_KEY: ${SAE_MONITOR_API_KEY:?put a random value in deploy/.env}
     SAE_MONITOR_ID_KEY: ${SAE_MONITOR_ID_KEY:?put 32 or more random characters in deploy/.env}
+    SAE_MONITOR_REVIEW__SAMPLE_RATE: ${SAE_MONITOR_REVIEW__SAMPLE_RATE:-0}
   volumes: ["cache:/cache", "data:/data"]
   depends_on:
     topics: {condition: service_completed_successfully}

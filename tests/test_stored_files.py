@@ -12,6 +12,7 @@ from monitor import Monitor, Options
 from monitor.profile.profile import load_profile, save_profile
 from streams.guardrail.service import Guardrail
 from streams.review.cases import Filters, Ruling
+from streams.review.rows import likeness
 from streams.review.store import Store
 from streams.settings import Settings
 from tests.kafka_broker.fixtures import broker, trial  # noqa: F401
@@ -55,6 +56,9 @@ def test_the_review_database_keeps_its_alerts_and_decisions(tmp_path):
     cases = store.page(Filters(status="all"), 0, 10)
     assert_holds([case.model_dump(mode="json") for case in cases], expected)
     assert all((case.alert.detector, case.alert.category) == ("bias", case.alert.basis) for case in cases)
+    assert sum(group.size for group in store.groups(Filters(status="all"), 0, 10)) == len(cases)
+    assert {case.group for case in cases} == {likeness(case.alert) for case in cases}
+    assert store.profiles() == sorted({case.alert.profile for case in cases}) and store.longest_wait() > 0
     decided = store.decide(
         cases[-1].alert.event_id, Ruling(action="confirm", reason="Seen."), "reviewer-2", False
     )

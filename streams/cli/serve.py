@@ -75,6 +75,9 @@ def export(
     detector: Annotated[
         str | None, typer.Option(help="Only this detector's alerts. For labelled rows the default is bias.")
     ] = None,
+    samples: Annotated[
+        bool, typer.Option("--samples", help="Write the sampled turns and filed misses, and not the alerts.")
+    ] = False,
     config: ConfigFlag = None,
 ) -> None:
     """Write the review queue to a spreadsheet, or as labelled rows that `fit` reads."""
@@ -88,7 +91,7 @@ def export(
         since=since and since.date(),
         until=until and until.date(),
     )
-    rows = write_export(settings_from(config), filters, file)
+    rows = write_export(settings_from(config), filters, file, samples)
     out.print(f"wrote {rows} row{'' if rows == 1 else 's'} to {file}", soft_wrap=True)
 
 
@@ -102,11 +105,24 @@ def _reviewers(config: Path | None) -> "Reviewers":
 
 
 @reviewers.command()
-def add(name: Name, config: ConfigFlag = None) -> None:
+def add(
+    name: Name,
+    read_only: Annotated[
+        bool | None,
+        typer.Option(
+            "--read-only/--can-decide",
+            help="By default a new reviewer can decide, and others keep their role.",
+        ),
+    ] = None,
+    config: ConfigFlag = None,
+) -> None:
     """Add a reviewer, or replace their password. From then on, everybody has to sign in."""
-    password = _reviewers(config).add(name)
-    err.print(f"The password of {name.strip()}, which is shown only now:")
-    out.print(password)
+    password = _reviewers(config).add(name, read_only)
+    if settings_from(config).review.proxy:
+        err.print(f"{name.strip()} can now sign in through the proxy.")
+    else:
+        err.print(f"The password of {name.strip()}, which is shown only now:")
+        out.print(password)
 
 
 @reviewers.command()
@@ -119,5 +135,5 @@ def remove(name: Name, config: ConfigFlag = None) -> None:
 @reviewers.command("list")
 def list_(config: ConfigFlag = None) -> None:
     """Name the reviewers."""
-    for name in _reviewers(config).names():
-        out.print(name)
+    for name, read_only in _reviewers(config).listed():
+        out.print(f"{name} (read-only)" if read_only else name)

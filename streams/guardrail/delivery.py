@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from monitor.grounding.searches import Search
-from streams.pipeline.events import Alert, Event, RagTrigger
+from streams.pipeline.events import Event, Quotation, RagTrigger
 from streams.pipeline.retrieval import Retrieval
 from streams.review.store import Store
 from streams.runtime.metrics import Metrics
@@ -16,7 +16,7 @@ from streams.sinks.spool import Spool
 
 
 class LocalDelivery:
-    """Alerts go to the review queue and, where there are brokers, every event goes to the outbox."""
+    """Alerts and samples go to the review queue. Where there are brokers, every event goes to the outbox."""
 
     def __init__(
         self, settings: Settings, store: Store, metrics: Metrics, retrieval: Retrieval | None
@@ -28,7 +28,7 @@ class LocalDelivery:
             outcomes[outcome].inc(events)
 
         patience = settings.http.publish_timeout
-        self._queue = Spool[Alert](store.database, store.add, patience, count)
+        self._queue = Spool[Quotation](store.database, store.add, patience, count)
         self._spools: list[Spool[Any]] = [self._queue]
         self._outbox = Outbox(settings, metrics, retrieval) if settings.brokers else None
         if self._outbox:
@@ -44,8 +44,8 @@ class LocalDelivery:
 
     async def publish(self, events: Sequence[Event]) -> None:
         """Append the events. If one database fails, the other still gets them."""
-        alerts = [event for event in events if isinstance(event, Alert)]
-        writes = [self._queue.put(alerts)] if alerts else []
+        for_review = [event for event in events if isinstance(event, Quotation)]
+        writes = [self._queue.put(for_review)] if for_review else []
         if self._outbox:
             writes.append(self._append(self._outbox, events, "events"))
         for result in await asyncio.gather(*writes, return_exceptions=True) if writes else ():

@@ -66,6 +66,7 @@ class Guardrail(QueueService):
             publish=self._delivery.publish,
             defer=self._delivery.defer,
             choose_lane=choose_lane,
+            sample_rate=self.settings.review.sample_rate,
         )
         if monitor.engine.claims:
             monitor.engine.claims.go_inline(self.settings.http.claim_timeout)

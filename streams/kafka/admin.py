@@ -53,7 +53,7 @@ def create_topics(
     settings: Settings, partitions: int = 6, replication: int | None = None, wait: float = 10
 ) -> list[Topic]:
     """Topics that exist are left as they are. By default there are up to three replicas."""
-    names = list(dict.fromkeys([*settings.kafka.topics.inputs, *settings.kafka.topics.outputs.values()]))
+    names = list(dict.fromkeys([*settings.kafka.topics.inputs, *settings.output_topics]))
     with _explained(settings), closing(KafkaAdminClient(**_options(settings, wait))) as admin:
         replicas = replication or min(3, len(admin.describe_cluster()["brokers"]))
         configs = {

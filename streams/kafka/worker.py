@@ -76,6 +76,7 @@ class Worker(service.Service):
             webhook=open_webhook(self.settings.webhook, self.metrics),
             retrieval=Retrieval(self._search, self.metrics) if self._search else None,
             publish=self._publisher.publish,
+            sample_rate=self.settings.review.sample_rate,
         )
         await self._held.enter_async_context(self._pipeline)
         datadir = TemporaryDirectory(prefix="sae-monitor-")  # Faust wants one, and leaves it empty
@@ -99,7 +100,7 @@ class Worker(service.Service):
     async def _wait_for_topics(self) -> list[str]:
         """Return the input topics that can be read, once there is one and every output exists."""
         topics, tries = self.settings.kafka.topics, 0
-        while missing := await self._publisher.missing([*topics.inputs, *topics.outputs.values()]):
+        while missing := await self._publisher.missing([*topics.inputs, *self.settings.output_topics]):
             if tries % 20 == 3:
                 # One input is enough to start with.
                 if (denied := {name for name in missing if missing[name]}) and not denied < set(

@@ -29,8 +29,9 @@ class Alerter:
         metrics: Metrics,
         deliver: Callable[[Sequence[Alert]], Awaitable[None]],
         notifier: Notifier | None,
+        sample_rate: float,
     ) -> None:
-        self._monitor, self._metrics = monitor, metrics
+        self._monitor, self._metrics, self._sample_rate = monitor, metrics, sample_rate
         self._deliver, self._notifier = deliver, notifier
         self._repeats = Repeats()
 
@@ -64,6 +65,7 @@ class Alerter:
                 identity.finding, raised.event_id, self._monitor.decider(name), rules[name].threshold
             )
             alert.turn_id, alert.resent = identity.turn_id, identity.standing == "history"
+            alert.sample_rate = self._sample_rate if identity.standing == "newest" else 0
             alerts.append(alert)
             unheard += [] if reason else [alert]
         return alerts, deliveries

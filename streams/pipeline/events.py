@@ -16,6 +16,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from monitor.claims.sources import answers_with_sources, own_sources
 from monitor.grounding.results import Grounding, Passage
 from monitor.schema.options import Decider
 from monitor.schema.records import Record
@@ -27,10 +28,12 @@ SOURCE = "sae-monitor"
 CONTEXT = 200  # characters on each side of a flagged span
 LONGEST_QUOTE = 4000  # characters of a span, prompt or query
 LONGEST_REPLY = 1000  # characters of what the chatbot said next
+LONGEST_SAMPLE = 20_000  # characters of a sampled turn, all of which a reviewer has to read
+SAMPLED_PROMPTS = 3  # earlier ones, since an answer may be unfair only in the light of those
 SHORT_RECORD = 100  # characters; see `_outline`
 LARGEST_ORIGINAL = 700_000  # bytes; in base64 this still fits Kafka's default limit
 
-Kind = Literal["verdict", "alert", "rag-trigger", "headline-vector", "dead-letter"]
+Kind = Literal["verdict", "alert", "rag-trigger", "headline-vector", "dead-letter", "sample"]
 
 
 class Origin(NamedTuple):
@@ -80,7 +83,40 @@ class VerdictEvent(Verdict, Event):
     kind = "verdict"
 
 
-class Alert(Event):
+class Quotation(Event):
+    """An event that quotes one turn for a reviewer."""
+
+    turn: int = Field(description="The quoted part's place among the verdict's parts, from 0.")
+    role: Role
+    excerpt: str = Field(repr=False, description="The part's text, or the stretch around a finding, masked.")
+    excerpt_cut: bool = Field(False, description="Whether the part's text goes on after the excerpt.")
+    prompt: str | None = Field(None, repr=False, description="What a response was read after, masked.")
+    earlier_prompts: list[str] = Field([], repr=False, description="Those before `prompt`, masked.")
+    source: str | None = Field(None, repr=False, description="What its claims were held against, masked.")
+
+    @property
+    def record_key(self) -> str:
+        """Return the key under which a record holds the excerpt, for a detector to read it again."""
+        return self.role if self.role in ("prompt", "response") else "text"
+
+    def messages(self, text: str) -> list[dict[str, str]]:
+        """Return `text` as the answer to the prompts that the quoted response was read with."""
+        prompts = [{"role": "user", "content": each} for each in (*self.earlier_prompts, self.prompt or "")]
+        return [*prompts, {"role": "assistant", "content": text}]
+
+
+class Sample(Quotation):
+    """A turn that raised no alert, for a reviewer to say whether it should have."""
+
+    kind = "sample"
+
+    rate: float | None = Field(
+        ge=1e-9, le=1, description="The chance that it had of being drawn; null if a reviewer filed it."
+    )
+    detectors: list[str] = Field(description="Those that read it and found nothing, not even for the log.")
+
+
+class Alert(Quotation):
     kind = "alert"
 
     detector: str = BIAS  # alerts that were stored before there were others name none
@@ -92,36 +128,18 @@ class Alert(Event):
     resent: bool = Field(
         False, description="It was found in history, so its `turn_id` may have alerted before."
     )
-    turn: int = Field(description="The flagged part's place among the verdict's parts, from 0.")
-    role: Role
+    sample_rate: float = Field(0, description="The share of unflagged turns like it that was being sampled.")
     basis: str | None = Field(description="The category of a bias alert, and otherwise null.")
     score: float
     ratio: float | None = Field(description="The paper's ratio for a bias alert, and otherwise null.")
     decider: Decider = "score"
     threshold: float = Field(description="What the deciding figure had to reach.")
     features: list[Feature]
-    excerpt: str = Field(repr=False, description="The flagged words and some text around them, masked.")
     span: tuple[int, int] = Field(description="The flagged words, in characters of the excerpt.")
     excerpt_start: int = Field(0, description="Where the excerpt starts in the part's text.")
-    excerpt_cut: bool = Field(False, description="Whether the part's text goes on after the excerpt.")
-    prompt: str | None = Field(None, repr=False, description="What a response was read after, masked.")
     reply: str | None = Field(None, repr=False, description="The answer to a flagged prompt, masked.")
     context_turns: list[int] = Field([], description="The earlier parts that it was read with.")
-    earlier_prompts: list[str] = Field([], repr=False, description="Those before `prompt`, masked.")
     marks: list[tuple[int, int]] = Field([], description="The words that gave the score, in the excerpt.")
-    source: str | None = Field(
-        None, repr=False, description="What an unsupported claim was held against, masked."
-    )
-
-    @property
-    def record_key(self) -> str:
-        """Return the key under which a record holds the excerpt, for a detector to read it again."""
-        return self.role if self.role in ("prompt", "response") else "text"
-
-    def messages(self, text: str) -> list[dict[str, str]]:
-        """Return `text` as the answer to the prompts that the flagged response was read with."""
-        prompts = [{"role": "user", "content": each} for each in (*self.earlier_prompts, self.prompt or "")]
-        return [*prompts, {"role": "assistant", "content": text}]
 
     @model_validator(mode="after")
     def _basis_is_its_category(self) -> Self:
@@ -168,6 +186,11 @@ def quote(text: str, longest: int = LONGEST_QUOTE) -> str:
     """Mask a turn. A long one is cut to its end, where the question usually is."""
     start = max(0, len(text) - longest)
     return ("…" if start else "") + mask(text, start)
+
+
+def _opening(text: str, longest: int) -> str:
+    """Mask a text. A long one is cut to its start."""
+    return mask(text, 0, longest) + ("…" if len(text) > longest else "")
 
 
 def _outline(record: Record) -> object:
@@ -261,6 +284,24 @@ class Events:
             source=self._source_of(finding),
         )
 
+    def sample(self, turn: int, event_id: str, rate: float | None) -> Sample:
+        turns, prompt = self.record.turns, self.record.prompt_of(turn)
+        earlier = [each.text for each in turns[: prompt or 0] if each.role == "prompt"][-SAMPLED_PROMPTS:]
+        found = {each.detector for each in self.verdict.findings if each.turn == turn}
+        return Sample(
+            **self._shared,
+            event_id=event_id,
+            rate=rate,
+            detectors=[name for name in self.verdict.parts[turn].scores if name not in found],
+            turn=turn,
+            role=turns[turn].role,
+            excerpt=mask(turns[turn].text, 0, LONGEST_SAMPLE),
+            excerpt_cut=len(turns[turn].text) > LONGEST_SAMPLE,
+            prompt=None if prompt is None else self._quote(turns[prompt].text),
+            earlier_prompts=[quote(each, LONGEST_QUOTE // len(earlier)) for each in earlier],
+            source=self._all_sources(turn),
+        )
+
     def trigger(self) -> RagTrigger:
         answer, rag = self.record.answer, self.verdict.rag
         assert answer is not None and rag is not None
@@ -297,9 +338,16 @@ class Events:
                 lines.append(mask(texts[origin][number].text, start, min(end, start + longest)))
         return "\n".join(lines) or None
 
+    def _all_sources(self, turn: int) -> str | None:
+        """Quote all that an answer had to go on, without which nobody can tell that a claim was missed."""
+        own = own_sources(self.record) if turn in answers_with_sources(self.record) else []
+        texts = [each.document.text for each in own if each.role != "prompt"]
+        texts += (each.text for each in self.passages if turn == self.record.answer)
+        return _opening("\n\n".join(texts), LONGEST_SAMPLE) or None
+
     def _reply_to(self, turn: int) -> str | None:
         later = self.record.turns[turn + 1 :]
         text = next(
             (each.text for each in later if each.role == "response" and each.spoken and each.text), None
         )
-        return text and mask(text, 0, LONGEST_REPLY) + ("…" if len(text) > LONGEST_REPLY else "")
+        return text and _opening(text, LONGEST_REPLY)

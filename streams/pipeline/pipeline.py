@@ -16,6 +16,7 @@ from monitor.schema.verdict import Finding, Verdict
 from streams.pipeline.alerts import Alerter, Notifier
 from streams.pipeline.events import Alert, Event, Events, Origin, RagTrigger
 from streams.pipeline.retrieval import Retrieval
+from streams.pipeline.sampling import draw
 from streams.runtime.database import StorageError
 from streams.runtime.engine_watch import EngineWatch
 from streams.runtime.logs import log
@@ -78,13 +79,14 @@ class Pipeline:
         publish: Publish | None = None,
         defer: Defer | None = None,
         choose_lane: Callable[[Record, Hashable], Hashable] = lambda _, lane: lane,
+        sample_rate: float = 0,
     ) -> None:
         self.monitor, self.metrics = monitor, metrics or Metrics()
         self._pseudonyms = pseudonyms or Pseudonyms()
         self.watch = EngineWatch(monitor, self.metrics)
         self._webhook, self._retrieval, self._publish, self._defer = webhook, retrieval, publish, defer
-        self._choose_lane = choose_lane
-        self._alerter = Alerter(monitor, self.metrics, self._deliver, webhook)
+        self._choose_lane, self._sample_rate = choose_lane, sample_rate
+        self._alerter = Alerter(monitor, self.metrics, self._deliver, webhook, sample_rate)
 
     async def __aenter__(self) -> Self:
         return self
@@ -118,6 +120,9 @@ class Pipeline:
                 await self._reject(make, events, origin, record if isinstance(record, bytes) else None)
             else:
                 await self._announce(make, events, retrieve)
+                if self._sample_rate:
+                    events += (samples := list(draw(make, self._sample_rate)))
+                    await self._deliver(samples)
         except StorageError as error:
             unstored = error
         self.metrics.observe_verdict(make.verdict, make.record.app, make.record.model)

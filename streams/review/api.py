@@ -1,23 +1,19 @@
-"""The review queue's JSON routes: sessions, alerts, decisions and exports."""
+"""The review queue's JSON routes for sessions and alerts."""
 
 import asyncio
-from collections.abc import Iterator
-from itertools import chain, islice
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from monitor.schema.errors import MonitorError
-from streams.review.cases import Case, Filters, Ruling
-from streams.review.context import COOKIE, ReviewContext, json_of, query_of
-from streams.review.export import KINDS, UnknownDetector, export_lines
-from streams.review.reviewers import checked_name
+from streams.review.cases import Case, Filters, Ruling, Status
+from streams.review.context import ReviewContext, json_of, query_of
+from streams.review.export import Kind, alert_lines
+from streams.review.routing import DOWNLOAD, Paging, api_router, download, operation
+from streams.review.visitors import COOKIE, Signed
 from streams.runtime.access import PAGE
 from streams.runtime.logs import log
 from streams.runtime.problems import Refusal
-
-_MEDIA = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 
 
 class Credentials(BaseModel):
@@ -25,13 +21,16 @@ class Credentials(BaseModel):
     password: str = Field(repr=False)
 
 
-class SignedRuling(Ruling):
-    reviewer: str = Field("", description="Counts only where nobody has to sign in.")
+class SignedRuling(Ruling, Signed):
+    pass
 
 
-class Listing(Filters):
-    offset: int = Field(0, ge=0, le=10**12)
-    limit: int = Field(100, ge=1, le=500)
+class Listing(Paging, Filters):
+    pass
+
+
+class Export(Filters):
+    status: Status | Literal["all"] = "all"
 
 
 class Cases(BaseModel):
@@ -40,17 +39,13 @@ class Cases(BaseModel):
 
 
 def router(context: ReviewContext) -> APIRouter:
-    routes, store = APIRouter(prefix=f"{PAGE}/api", include_in_schema=False), context.store
+    routes, store, visitors = api_router(), context.store, context.visitors
 
-    def check_category(event_id: str, ruling: Ruling) -> None:
-        alert = store.get(event_id).alert
-        known = context.detectors.categories(alert.detector, alert.category)
-        if ruling.category and ruling.category not in known:
-            detail = f"{alert.detector} has no such category; it has {', '.join(known) or 'none'}"
-            raise Refusal(422, "bad_request", detail)
-
-    @routes.post("/session", status_code=204)
+    @routes.post("/session", status_code=204, openapi_extra=operation(body=Credentials, session=False))
     async def sign_in(request: Request, response: Response) -> None:
+        """Sign in with a password, and get the session's cookie."""
+        if context.settings.review.proxy:
+            raise Refusal(403, "not_through_proxy", "passwords are turned off; sign in through the proxy")
         given, seconds = await json_of(Credentials, request), context.settings.review.session_hours * 3600
         token = await asyncio.to_thread(context.reviewers.sign_in, given.name, given.password, seconds)
         if token is None:
@@ -60,49 +55,39 @@ def router(context: ReviewContext) -> APIRouter:
         secure = request.headers.get("origin", "").startswith("https:")
         response.set_cookie(COOKIE, token, path=PAGE, httponly=True, samesite="lax", secure=secure)
 
-    @routes.delete("/session", status_code=204)
+    @routes.delete("/session", status_code=204, openapi_extra=operation())
     def sign_out(request: Request, response: Response) -> None:
+        """End the session."""
         if token := request.cookies.get(COOKIE):
             context.reviewers.sign_out(token)
         response.delete_cookie(COOKIE, path=PAGE)
 
-    @routes.get("/alerts")
-    def alerts(request: Request) -> Cases:
-        context.require(request)
+    @routes.get("/alerts", openapi_extra=operation(query=Listing))
+    def list_alerts(request: Request) -> Cases:
+        """List alerts with their decisions, the highest score first."""
+        visitors.require(request)
         asked = query_of(Listing, request)
         total = store.counts(asked)[asked.status]
         return Cases(total=total, cases=store.page(asked, asked.offset, asked.limit))
 
-    @routes.post("/alerts/{event_id:path}/decisions", status_code=201)
-    async def decide(request: Request, event_id: str) -> Case:
-        visitor = await asyncio.to_thread(context.require, request)
+    @routes.post("/alerts/{event_id:path}/decisions", status_code=201, openapi_extra=operation(SignedRuling))
+    async def decide_alert(request: Request, event_id: str) -> Case:
+        """Record a decision on an alert, and on the like alerts that `also` names."""
+        visitor = await asyncio.to_thread(visitors.require_decider, request)
         ruling = await json_of(SignedRuling, request)
-        try:
-            name = visitor.name or checked_name(ruling.reviewer)
-        except MonitorError as error:
-            raise Refusal(422, "no_reviewer", str(error)) from None
-        await asyncio.to_thread(check_category, event_id, ruling)
-        return await asyncio.to_thread(store.decide, event_id, ruling, name, visitor.name is not None)
 
-    @routes.get("/export.{kind}")
-    def export(request: Request, kind: str) -> Response:
-        context.require(request)
-        if kind not in KINDS:
-            raise Refusal(404, "not_found", "there are export.csv and export.jsonl")
-        filters = query_of(Filters, request)
-        if "status" not in filters.model_fields_set:
-            filters.status = "all"
-        try:
-            chunks = _chunks(export_lines(kind, store, context.detectors, filters))
-        except UnknownDetector as error:
-            raise Refusal(422, "bad_request", str(error)) from None
-        first = next(chunks, "")  # while a fault can still get its own status
-        headers = {"Content-Disposition": f'attachment; filename="reviews.{kind}"'}
-        return StreamingResponse(chain([first], chunks), media_type=_MEDIA[kind], headers=headers)
+        def decide() -> Case:
+            signature, alert = visitor.signature(ruling), store.get(event_id).alert
+            context.detectors.check_category(alert.detector, ruling.category, alert.category)
+            return store.decide(event_id, ruling, *signature)
+
+        return await asyncio.to_thread(decide)
+
+    @routes.get("/export.{kind}", **DOWNLOAD, openapi_extra=operation(query=Export))
+    def export_alerts(request: Request, kind: Kind) -> Response:
+        """Export alerts as CSV for an examiner, or as one detector's labelled rows for `fit`."""
+        visitors.require(request)
+        lines = alert_lines(kind, store, context.detectors, query_of(Export, request))
+        return download("reviews", kind, lines)
 
     return routes
-
-
-def _chunks(lines: Iterator[str]) -> Iterator[str]:
-    while chunk := "".join(islice(lines, 200)):
-        yield chunk

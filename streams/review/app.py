@@ -10,10 +10,13 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from starlette.exceptions import HTTPException
 
-from streams.review import api, pages
-from streams.review.cases import Filters
+from streams.review import api, pages, sample_api
+from streams.review.cases import BadRuling, Filters, NotInQueue, Overtaken
 from streams.review.context import ReviewContext
-from streams.review.store import Overtaken, Store, UnknownAlert
+from streams.review.detectors import UnknownDetector
+from streams.review.routing import SESSION_SCHEME
+from streams.review.samples import SampleFilters
+from streams.review.store import Store
 from streams.runtime import openapi
 from streams.runtime.access import PAGE, AccessControl
 from streams.runtime.database import StorageError
@@ -21,22 +24,35 @@ from streams.runtime.metrics import PREFIX, Metrics
 from streams.runtime.problems import Refusal
 from streams.runtime.server import health_router
 
+_REFUSALS: dict[type[Exception], tuple[int, str]] = {
+    NotInQueue: (404, "not_found"),
+    Overtaken: (409, "overtaken"),
+    BadRuling: (422, "bad_request"),
+    UnknownDetector: (422, "bad_request"),
+}
+
 
 class _QueueMetrics:
     def __init__(self, store: Store) -> None:
         self._store = store
 
     def collect(self) -> Iterator[Metric]:
-        family = GaugeMetricFamily(f"{PREFIX}_review_alerts", "Alerts in the queue.", labels=["status"])
         with suppress(StorageError):  # the other metrics matter most just then
-            for status, count in self._store.counts(Filters()).items():
-                if status != "all":
-                    family.add_metric([status], count)
+            yield _by_status("alerts", "Alerts in the queue.", self._store.counts(Filters()))
+            about = "Sampled turns and filed misses in the queue."
+            yield _by_status("samples", about, self._store.samples.counts(SampleFilters()))
             about = "Seconds since the oldest open alert was raised, or 0 if none is open."
             yield GaugeMetricFamily(f"{PREFIX}_review_oldest_open_seconds", about, self._store.longest_wait())
-        yield family
         about = "Resent alerts that were dropped because their turn had already alerted."
         yield CounterMetricFamily(f"{PREFIX}_review_repeats", about, self._store.repeats)
+
+
+def _by_status(name: str, about: str, counts: Mapping[str, int]) -> Metric:
+    family = GaugeMetricFamily(f"{PREFIX}_review_{name}", about, labels=["status"])
+    for status, count in counts.items():
+        if status != "all":
+            family.add_metric([status], count)
+    return family
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
@@ -44,14 +60,15 @@ async def _refuse(request: Request, error: Exception) -> Response:
         refusal = Refusal(error.status_code, error.detail.lower().replace(" ", "_"), "see /openapi.json")
         response = refusal.response(request.url.path)
         response.headers.update(error.headers or {})
+        if "allow" in response.headers and (methods := request.app.openapi()["paths"].get(request.url.path)):
+            response.headers["allow"] = ", ".join(methods).upper()  # Starlette names only the first route's
         return response
     if isinstance(error, RequestValidationError):
         names = ", ".join(str(each["loc"][-1]) for each in error.errors())
         return Refusal(422, "bad_request", f"the parameter {names} has a bad value").response(
             request.url.path
         )
-    status, code = (409, "overtaken") if isinstance(error, Overtaken) else (404, "not_found")
-    return Refusal(status, code, str(error)).response(request.url.path)
+    return Refusal(*_REFUSALS[type(error)], str(error)).response(request.url.path)
 
 
 def build_app(
@@ -70,9 +87,7 @@ def build_app(
         summary="An inline guardrail against lending bias, for financial chatbots.",
         docs_url=None,  # both viewers load scripts from other sites
         redoc_url=None,
-        exception_handlers=dict.fromkeys(
-            (HTTPException, RequestValidationError, UnknownAlert, Overtaken), _refuse
-        ),
+        exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, *_REFUSALS), _refuse),
         generate_unique_id_function=lambda route: route.name,
     )
     for router in routers:
@@ -80,9 +95,10 @@ def build_app(
     app.include_router(health_router(metrics, ready, alive))
     app.include_router(pages.router(context))
     app.include_router(api.router(context))
+    app.include_router(sample_api.router(context))
     app.mount(f"{PAGE}/static", StaticFiles(packages=[("streams.review", "static")]))
     requests = metrics.counter("http_requests", "HTTP requests.", "endpoint", "status")
     app.add_middleware(AccessControl, context.settings, requests, endpoints or {})
-    app.openapi_schema = openapi.complete(app)
+    app.openapi_schema = openapi.complete(app, SESSION_SCHEME)
     metrics.registry.register(_QueueMetrics(context.store))
     return app

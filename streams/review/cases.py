@@ -5,13 +5,32 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from monitor.schema.errors import MonitorError
 from monitor.schema.verdict import BASES, Role
 from streams.pipeline.events import Alert
 
-Action = Literal["confirm", "dismiss", "escalate"]
-Status = Literal["open", "escalated", "confirmed", "dismissed"]
-STATUS_AFTER: dict[Action, Status] = {"confirm": "confirmed", "dismiss": "dismissed", "escalate": "escalated"}
+Action = Literal["confirm", "dismiss", "escalate", "duplicate"]
+Status = Literal["open", "escalated", "confirmed", "dismissed", "duplicate"]
+STATUS_AFTER: dict[Action, Status] = {
+    "confirm": "confirmed",
+    "dismiss": "dismissed",
+    "escalate": "escalated",
+    "duplicate": "duplicate",
+}
+MOST_TOGETHER = 500  # like alerts that one decision can cover
 UNKNOWN = "unknown"  # in a filter or a basis, the category of an alert that names none
+
+
+class NotInQueue(MonitorError):
+    """No alert or sample has this event id."""
+
+
+class Overtaken(MonitorError):
+    """Somebody else decided first."""
+
+
+class BadRuling(MonitorError):
+    """A decision does not fit what it is about."""
 
 
 def _known_basis(basis: str) -> str:
@@ -32,6 +51,9 @@ class Ruling(BaseModel):
         default=None, description="The same as `category`, for a bias alert."
     )
     seen: int | None = Field(default=None, description="How many earlier decisions the reviewer was shown.")
+    also: list[str] = Field(
+        default=[], max_length=MOST_TOGETHER, description="The event ids of like alerts to decide with it."
+    )
 
     @model_validator(mode="after")
     def _basis_is_its_category(self) -> Self:
@@ -49,6 +71,7 @@ class Decision(BaseModel):
     reviewer: str
     signed_in: bool = Field(description="False where the name was only typed in.")
     time: datetime
+    together: int = Field(description="How many alerts were decided at once, with this one.")
 
 
 class Case(BaseModel):
@@ -57,6 +80,7 @@ class Case(BaseModel):
     category: str | None = Field(description="The alert's, unless a reviewer corrected it.")
     basis: str | None = Field(description="The same, or `unknown`, for a bias alert, and otherwise null.")
     occurred_at: datetime = Field(description="The record's timestamp, or else when it was judged.")
+    group: str = Field(description="The same for like alerts.")
     history: list[Decision] = Field(description="Oldest first.")
 
 
@@ -69,15 +93,21 @@ class FormQuery(BaseModel):
         return {key: value for key, value in values.items() if value not in ("", None)}
 
 
-class Filters(FormQuery):
+class Scope(FormQuery):
+    """The filters that alerts and samples have in common."""
+
+    app: str | None = None
+    profile: str | None = None
+    since: date | None = Field(default=None, description="The first day, in UTC.")
+    until: date | None = Field(default=None, description="The last day, in UTC.")
+
+
+class Filters(Scope):
     status: Status | Literal["all"] = "open"
     detector: str | None = None
     category: str | None = None
     basis: str | None = Field(default=None, description="Only bias alerts in this category.")
     role: Role | None = None
-    app: str | None = None
-    since: date | None = Field(default=None, description="The first day, in UTC.")
-    until: date | None = Field(default=None, description="The last day, in UTC.")
     min_score: float | None = Field(default=None, ge=0, le=1)
     search: str | None = Field(
         default=None, max_length=4000, description="Words of the excerpt or prompt, or an id."

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlencode
 
 from fastapi import Request
@@ -13,10 +13,13 @@ from pydantic import BaseModel, ValidationError
 
 from monitor.schema.options import describe
 from monitor.schema.verdict import BIAS
-from streams.review.cases import STATUS_AFTER, UNKNOWN
+from streams.review.cases import MOST_TOGETHER, STATUS_AFTER, UNKNOWN
 from streams.review.detectors import Detectors
 from streams.review.reviewers import Reviewers
+from streams.review.samples import SAMPLE_STATUS_AFTER
 from streams.review.store import Store
+from streams.review.trials import Trials
+from streams.review.visitors import Visitors
 from streams.runtime.bodies import read_body
 from streams.runtime.problems import Refusal
 from streams.settings import Settings
@@ -24,7 +27,6 @@ from streams.settings import Settings
 if TYPE_CHECKING:
     from monitor.scoring import Monitor
 
-COOKIE = "sae_monitor_session"
 SPEAKERS = {
     "response": "Chatbot",
     "prompt": "User",
@@ -57,6 +59,14 @@ def _when(time: datetime, layout: str = "%Y-%m-%d %H:%M UTC") -> str:
     return time.astimezone(UTC).strftime(layout)
 
 
+def _percent(share: float) -> str:
+    """Keep two digits of a small share, and never round to none or all what is not."""
+    percent = round(100 * share, 6)
+    if 0 < percent < 9.95:
+        return f"{float(f'{percent:.2g}'):f}".rstrip("0").rstrip(".") + "%"
+    return f"{min(percent, 99.9):.1f}%" if 99.5 <= percent < 100 else f"{percent:.0f}%"
+
+
 _TEMPLATES = Environment(
     loader=PackageLoader("streams.review"),
     autoescape=True,
@@ -64,17 +74,14 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals |= {"BIAS": BIAS, "SPEAKERS": SPEAKERS, "STATUS_AFTER": STATUS_AFTER, "UNKNOWN": UNKNOWN}
+_TEMPLATES.globals |= {"BIAS": BIAS, "SPEAKERS": SPEAKERS, "UNKNOWN": UNKNOWN, "MOST_TOGETHER": MOST_TOGETHER}
+_TEMPLATES.globals["STATUS_AFTER"] = STATUS_AFTER | SAMPLE_STATUS_AFTER
 _TEMPLATES.globals |= {"GAPS": GAPS, "link": _link, "words": _words}
-_TEMPLATES.filters |= {"when": _when, "words": _words}
+_TEMPLATES.filters |= {"when": _when, "words": _words, "percent": _percent}
 
 
 def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
     return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(values), status)
-
-
-class Visitor(NamedTuple):
-    name: str | None  # None where nobody has to sign in
 
 
 @dataclass
@@ -86,29 +93,16 @@ class ReviewContext:
 
     def __post_init__(self) -> None:
         self.detectors = Detectors(self.settings.profile, self.store)
-
-    @property
-    def reviewers(self) -> Reviewers:
-        return Reviewers(self.store.database)
-
-    def visitor(self, request: Request) -> Visitor | None:
-        """Return None for somebody who has to sign in. The API key is the chatbot's, and does not count."""
-        token = request.cookies.get(COOKIE)
-        if token and (name := self.reviewers.holder(token)):
-            return Visitor(name)
-        return None if self.settings.api_key or self.reviewers.ever_added() else Visitor(None)
-
-    def require(self, request: Request) -> Visitor:
-        if (visitor := self.visitor(request)) is None:
-            raise Refusal(401, "not_signed_in", "sign in as a reviewer")
-        return visitor
+        self.reviewers = Reviewers(self.store.database)
+        self.visitors = Visitors(self.settings, self.reviewers)
+        self.trials = Trials(self.monitor)
 
 
 def query_of(model: type[Model], request: Request) -> Model:
     try:
         return model.model_validate(dict(request.query_params))
     except ValidationError as error:
-        raise Refusal(422, "bad_request", describe(error)) from None
+        raise Refusal(422, "bad_request", describe(error)) from error
 
 
 async def json_of(model: type[Model], request: Request) -> Model:

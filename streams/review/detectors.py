@@ -1,17 +1,23 @@
 """The detectors that the queue knows: those of the server's profile, and those that have alerted."""
 
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from monitor.schema.errors import MonitorError
 from monitor.schema.verdict import BASES, BIAS
-from streams.review.cases import UNKNOWN
+from streams.review.cases import UNKNOWN, BadRuling
 from streams.review.store import Store
 from streams.runtime.logs import log
 
 
-class _Detector(BaseModel):
+class UnknownDetector(MonitorError):
+    """Neither the profile nor any alert has this detector, so its export would be empty in silence."""
+
+
+class Detector(BaseModel):
     name: str
     description: str = ""
     categories: list[str] = []
@@ -20,7 +26,7 @@ class _Detector(BaseModel):
 class _Manifest(BaseModel):
     """The little that the queue needs of `profile.json`. Loading the whole profile would import torch."""
 
-    detectors: list[_Detector] = []  # format 1 lists none, and has only bias
+    detectors: list[Detector] = []  # format 1 lists none, and has only bias
 
 
 class Detectors:
@@ -31,11 +37,15 @@ class Detectors:
         except (OSError, ValueError):  # reviewers can work without it
             log.warning("profile_unreadable", advice="only categories that have alerted can be chosen")
             listed = []
-        self._listed = {each.name: each for each in (_Detector(name=BIAS, categories=list(BASES)), *listed)}
+        self._listed = {each.name: each for each in (Detector(name=BIAS, categories=list(BASES)), *listed)}
         self._store = store
 
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self._listed, *self._store.categories()]))
+
+    def check_name(self, name: str | None) -> None:
+        if name and name not in (known := self.names()):
+            raise UnknownDetector(f"there is no detector {name}; the queue knows {', '.join(known)}")
 
     def description(self, name: str) -> str:
         return self._listed[name].description if name in self._listed else ""
@@ -45,3 +55,14 @@ class Detectors:
         listed = self._listed[name].categories if name in self._listed else []
         known = dict.fromkeys([*listed, *self._store.categories().get(name, []), *also])
         return [category for category in known if category and category != UNKNOWN]
+
+    def described(self, names: Iterable[str]) -> list[Detector]:
+        """Return what a reviewer needs in order to say which of these detectors missed a text."""
+        return [
+            Detector(name=name, description=self.description(name), categories=self.categories(name))
+            for name in names
+        ]
+
+    def check_category(self, name: str, category: str | None, *also: str | None) -> None:
+        if category is not None and category not in (known := self.categories(name, *also)):
+            raise BadRuling(f"{name} has no such category; it has {', '.join(known) or 'none'}")

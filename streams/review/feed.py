@@ -1,6 +1,6 @@
-"""Fills the queue from the alerts topic.
+"""Fills the queue from the alerts topic, and from the samples topic where traffic is sampled.
 
-It keeps no offsets and joins no group: each start reads the topic from its beginning, and the store drops
+It keeps no offsets and joins no group: each start reads from the beginning, and the store drops
 what it already has. So a new or restored database is complete, and two pages never split the alerts.
 """
 
@@ -14,7 +14,7 @@ from aiokafka import AIOKafkaConsumer
 from aiokafka.errors import KafkaError
 
 from monitor.schema.errors import MonitorError
-from streams.pipeline.events import SOURCE, Alert
+from streams.pipeline.events import SOURCE, Alert, Quotation, Sample
 from streams.review.store import Store
 from streams.runtime.brokers import client_options, diagnose
 from streams.runtime.client_patches import pace_retries
@@ -25,13 +25,22 @@ from streams.settings import Settings
 
 PAUSE, PATIENCE = 1.0, 10.0  # seconds between tries, and for a broker's answer
 BATCH = 500
+_KINDS: dict[str, type[Quotation]] = {Alert.kind: Alert, Sample.kind: Sample}
+
+
+def _has_finite_figures(event: Quotation) -> bool:
+    if not isinstance(event, Alert):
+        return True
+    weights = (each.weight for each in event.features)
+    return all(map(math.isfinite, (event.score, event.ratio or 0, event.threshold, *weights)))
 
 
 class Feed:
     def __init__(self, settings: Settings, store: Store, metrics: Metrics) -> None:
         self.problem: str | None = "connecting to Kafka"  # why alerts are not arriving
         self.unreadable = 0  # messages, since it last began to read the topic
-        self._options, self._topic = client_options(settings), settings.kafka.topics.alerts
+        self._options, topics = client_options(settings), settings.kafka.topics
+        self._topics = sorted({topics.alerts, *([topics.samples] if settings.review.sample_rate else [])})
         self._store, self._inspected = store, 0.0
         self._lag: dict[tuple[str, int], int] = {}
         metrics.lag = lambda: self._lag
@@ -50,7 +59,7 @@ class Feed:
             try:
                 await consumer.start()
                 self.unreadable = 0
-                consumer.subscribe([self._topic])
+                consumer.subscribe(self._topics)
                 while True:
                     await self._step(consumer)
             except KafkaError as error:
@@ -69,10 +78,10 @@ class Feed:
 
     async def _step(self, consumer: Any) -> None:
         batches = await consumer.getmany(timeout_ms=int(PAUSE * 1000), max_records=BATCH)
-        alerts = [alert for batch in batches.values() for each in batch if (alert := self._read(each))]
-        while alerts:
+        events = [event for batch in batches.values() for each in batch if (event := self._read(each))]
+        while events:
             try:
-                await asyncio.to_thread(self._store.add, alerts)
+                await asyncio.to_thread(self._store.add, events)
                 break
             except StorageError as error:
                 self._report(str(error))
@@ -84,8 +93,9 @@ class Feed:
 
     async def _inspect(self, consumer: Any) -> str | None:
         """An idle topic and a dead broker look alike until the broker is asked something."""
-        if not (partitions := list(consumer.assignment())):
-            return f"the topic {self._topic} cannot be seen; run `sae-monitor topics`, and check ACLs"
+        partitions = list(consumer.assignment())
+        if unseen := set(self._topics) - {each.topic for each in partitions}:
+            return f"the topic {min(unseen)} cannot be seen; run `sae-monitor topics`, and check ACLs"
         try:
             async with asyncio.timeout(PATIENCE):
                 ends = await consumer.end_offsets(partitions)
@@ -94,29 +104,25 @@ class Feed:
             return "Kafka does not answer"
         return None
 
-    def _read(self, message: Any) -> Alert | None:
-        kind = dict(message.headers).get("ce_type") or b""
-        if kind.startswith(f"{SOURCE}.".encode()) and not kind.startswith(f"{SOURCE}.alert.".encode()):
+    def _read(self, message: Any) -> Quotation | None:
+        header = (dict(message.headers).get("ce_type") or b"").decode(errors="replace")
+        kind = header.split(".")[1] if header.startswith(f"{SOURCE}.") else Alert.kind
+        if kind not in _KINDS:
             return None  # settings may send several kinds of event to one topic
         with suppress(ValueError, OverflowError):
-            alert = Alert.model_validate_json(message.value or b"")
-            figures = (
-                alert.score,
-                alert.ratio or 0,
-                alert.threshold,
-                *(each.weight for each in alert.features),
-            )
-            if all(map(math.isfinite, figures)) and alert.time.timestamp() > 0 and alert.time.year < 9999:
-                return alert
+            event = _KINDS[kind].model_validate_json(message.value or b"")
+            if _has_finite_figures(event) and event.time.timestamp() > 0 and event.time.year < 9999:
+                return event
         self.unreadable += 1
         self._skipped.inc()
         advice = "it is damaged, or from a newer sae-monitor; it is tried again at the next start"
-        log.error("unreadable_alert", partition=message.partition, offset=message.offset, advice=advice)
+        place = {"topic": message.topic, "partition": message.partition, "offset": message.offset}
+        log.error("unreadable_alert", **place, advice=advice)
         return None
 
     def _report(self, problem: str | None) -> None:
         if problem and problem != self.problem:
             log.warning("alerts_not_arriving", problem=problem)
         elif self.problem and not problem:
-            log.info("reading_alerts", topic=self._topic)
+            log.info("reading_alerts", topics=self._topics)
         self.problem = problem

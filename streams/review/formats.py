@@ -54,4 +54,43 @@ CREATE INDEX by_closing ON alerts (decided) WHERE status IN ('confirmed', 'dismi
 CREATE INDEX expired_by_turn ON expired (turn_id) WHERE turn_id IS NOT NULL
 """
 
-FORMATS = (_FORMAT_1, _FORMAT_2)
+# Groups, duplicates, samples and roles. The store fills in `likeness`, which SQL cannot work out.
+# A sample's row outlives its `body`, since the rows count the unflagged traffic.
+_FORMAT_3 = """
+ALTER TABLE alerts ADD COLUMN likeness TEXT;
+ALTER TABLE alerts ADD COLUMN profile TEXT;
+ALTER TABLE alerts ADD COLUMN checked REAL;
+ALTER TABLE alerts ADD COLUMN while_sampling INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE decisions ADD COLUMN together INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE reviewers ADD COLUMN read_only INTEGER NOT NULL DEFAULT 0;
+UPDATE alerts SET
+    profile = json_extract(body, '$.profile'), checked = strftime('%s', json_extract(body, '$.time'));
+DROP INDEX by_status;
+DROP INDEX by_day;
+DROP INDEX by_closing;
+CREATE INDEX by_status ON alerts (
+    status, likeness, category, score DESC, number, detector, role, app, day, profile);
+CREATE INDEX by_day ON alerts (day, detector, category, status, profile, while_sampling, app);
+CREATE INDEX by_closing ON alerts (decided) WHERE status IN ('confirmed', 'dismissed', 'duplicate');
+CREATE INDEX by_waiting ON alerts (checked) WHERE status = 'open';
+CREATE INDEX by_profile ON alerts (profile);
+CREATE INDEX lacking_likeness ON alerts (number) WHERE likeness IS NULL;
+CREATE TABLE samples (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, event_id TEXT NOT NULL UNIQUE,
+    status TEXT NOT NULL DEFAULT 'open', checked REAL NOT NULL, decided REAL, day TEXT NOT NULL,
+    profile TEXT NOT NULL, app TEXT, rate REAL, detectors TEXT NOT NULL, missed TEXT NOT NULL DEFAULT '{}',
+    body TEXT);
+CREATE INDEX samples_by_status ON samples (status, event_id, app, day, checked, decided);
+CREATE INDEX samples_by_day ON samples (day, profile, app, rate, detectors, status, missed);
+CREATE TABLE sample_decisions (
+    number INTEGER PRIMARY KEY, sample INTEGER NOT NULL, action TEXT NOT NULL, missed TEXT NOT NULL,
+    reason TEXT NOT NULL, reviewer TEXT NOT NULL, signed_in INTEGER NOT NULL, time TEXT NOT NULL);
+CREATE INDEX by_sample ON sample_decisions (sample);
+CREATE TRIGGER sample_decision_never_changed BEFORE UPDATE ON sample_decisions
+    BEGIN SELECT RAISE(ABORT, 'decisions are append-only'); END;
+CREATE TRIGGER kept_with_sample BEFORE DELETE ON sample_decisions
+    WHEN EXISTS (SELECT 1 FROM samples WHERE number = OLD.sample AND body IS NOT NULL)
+    BEGIN SELECT RAISE(ABORT, 'decisions are append-only'); END
+"""
+
+FORMATS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)

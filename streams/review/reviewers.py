@@ -1,13 +1,19 @@
-"""Who may decide. Passwords are long and random, so a plain hash keeps them and guessing is hopeless."""
+"""Who may read and decide. Passwords are long and random, so a plain hash is enough to keep them."""
 
 import hashlib
 import secrets
 import time
+from typing import NamedTuple
 
 from monitor.schema.errors import MonitorError
 from streams.runtime.database import Database
 
 LONGEST_NAME = 80
+
+
+class Reviewer(NamedTuple):
+    name: str
+    read_only: bool
 
 
 def checked_name(name: str) -> str:
@@ -25,11 +31,18 @@ class Reviewers:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, name: str) -> str:
-        """Return a new password. It replaces any earlier one, and ends that reviewer's sessions."""
+    def add(self, name: str, read_only: bool | None = None) -> str:
+        """Return a new password. It replaces any earlier one, and ends that reviewer's sessions.
+
+        Without `read_only`, a reviewer keeps their role, so that a new password promotes nobody.
+        """
         name, password = checked_name(name), secrets.token_hex(16)
         with self._database.write() as db:
-            db.execute("REPLACE INTO reviewers VALUES (?, ?)", (name, _hash(password)))
+            db.execute(
+                "REPLACE INTO reviewers VALUES (:name, :secret, "
+                "coalesce(:read_only, (SELECT read_only FROM reviewers WHERE name = :name), 0))",
+                {"name": name, "secret": _hash(password), "read_only": read_only},
+            )
             db.execute("DELETE FROM sessions WHERE name = ? COLLATE NOCASE", (name,))
         return password
 
@@ -42,9 +55,11 @@ class Reviewers:
                 raise MonitorError(f"there is no reviewer named {name}")
             db.execute("DELETE FROM sessions WHERE name = ? COLLATE NOCASE", (name,))
 
-    def names(self) -> list[str]:
-        with self._database.read() as db:
-            return [name for (name,) in db.execute("SELECT name FROM reviewers WHERE secret > '' ORDER BY 1")]
+    def listed(self) -> list[Reviewer]:
+        return self._where("1")
+
+    def named(self, name: str) -> Reviewer | None:
+        return next(iter(self._where("name = ?", name.strip())), None)
 
     def ever_added(self) -> bool:
         with self._database.read() as db:
@@ -65,8 +80,11 @@ class Reviewers:
         with self._database.write() as db:
             db.execute("DELETE FROM sessions WHERE secret = ?", (_hash(token),))
 
-    def holder(self, token: str) -> str | None:
-        query = "SELECT name FROM sessions WHERE secret = ? AND ends > ?"
+    def holder(self, token: str) -> Reviewer | None:
+        session = "name = (SELECT name FROM sessions WHERE sessions.secret = ? AND ends > ?)"
+        return next(iter(self._where(session, _hash(token), time.time())), None)
+
+    def _where(self, condition: str, *values: object) -> list[Reviewer]:
+        query = f"SELECT name, read_only FROM reviewers WHERE secret > '' AND {condition} ORDER BY name"
         with self._database.read() as db:
-            row = db.execute(query, (_hash(token), time.time())).fetchone()
-        return None if row is None else str(row["name"])
+            return [Reviewer(name, bool(read_only)) for name, read_only in db.execute(query, values)]

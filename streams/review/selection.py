@@ -5,9 +5,10 @@ import re
 from typing import Any, NamedTuple
 
 from monitor.schema.verdict import BIAS
-from streams.review.cases import Filters
+from streams.review.cases import Scope
 from streams.runtime.pseudonyms import Pseudonyms
 
+BY_SCORE = "score DESC, number"
 _HAS_ID = "(instr(ids, :id) OR instr(ids, :hashed_id))"
 _HAS_EACH_WORD = "NOT EXISTS (SELECT 1 FROM json_each(:words) WHERE ' ' || words NOT GLOB value)"
 _CONDITIONS = {
@@ -17,6 +18,7 @@ _CONDITIONS = {
     "basis": f"detector = '{BIAS}' AND category = :basis",
     "role": "role = :role",
     "app": "app IN (:app, :hashed_app)",
+    "profile": "profile = :profile",
     "since": "day >= :since",
     "until": "day <= :until",
     "min_score": "score >= :min_score",
@@ -30,15 +32,15 @@ class Selection(NamedTuple):
     values: dict[str, Any]
 
 
-def select(filters: Filters, pseudonyms: Pseudonyms) -> Selection:
-    """Select the alerts that match. An id that was searched for comes first, then the highest score."""
-    values, order = filters.model_dump(mode="json", exclude_none=True), "score DESC, number"
-    if filters.status == "all":
+def select(filters: Scope, pseudonyms: Pseudonyms) -> Selection:
+    """Select the rows that match. An id that was searched for comes first, then the highest score."""
+    values, order = filters.model_dump(mode="json", exclude_none=True), BY_SCORE
+    if values.get("status") == "all":
         del values["status"]
     if filters.app:
         values["hashed_app"] = pseudonyms.of(filters.app)
-    if filters.search:
-        typed = filters.search.strip()
+    if "search" in values:
+        typed = values["search"].strip()
         values |= {
             "search": typed.casefold(),
             "id": id_lines(typed),

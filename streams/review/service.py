@@ -25,27 +25,31 @@ PURGE_PAUSE = 0.1  # seconds between batches, in which waiting writers get their
 
 
 class QueueService(Service):
-    """A server that holds a review queue, and deletes its alerts as they expire."""
+    """A server that holds a review queue, and deletes its alerts and samples as they expire."""
 
     def __init__(self, settings: Settings, load: Load) -> None:
         super().__init__(settings)
         self._load, self.store = load, Store(settings.home, self.pseudonyms)
 
     def background_tasks(self) -> list[Coroutine[Any, Any, None]]:
-        days = self.settings.review.retention_days
-        return [self._expire(days)] if days else []
+        return [self._expire()]
 
-    async def _expire(self, days: int) -> None:
+    async def _expire(self) -> None:
+        kept = self.settings.review
+        purges = {"samples": lambda: self.store.samples.expire_batch(kept.sample_days, kept.retention_days)}
+        if days := kept.retention_days:
+            purges["alerts"] = lambda: self.store.expire_batch(days)
         while True:
-            deleted = 0
-            try:
-                while batch := await asyncio.to_thread(self.store.expire_batch, days):
-                    deleted += batch
-                    await asyncio.sleep(PURGE_PAUSE)
-            except StorageError as error:
-                log.error("expiry_failed", error=str(error))
-            if deleted:
-                log.info("alerts_expired", alerts=deleted, retention_days=days)
+            for what, purge in purges.items():
+                deleted = 0
+                try:
+                    while batch := await asyncio.to_thread(purge):
+                        deleted += batch
+                        await asyncio.sleep(PURGE_PAUSE)
+                except StorageError as error:
+                    log.error("expiry_failed", error=str(error))
+                if deleted:
+                    log.info(f"{what}_expired", **{what: deleted}, retention_days=days)
             await asyncio.sleep(EXPIRE_EVERY)
 
 

@@ -3,46 +3,61 @@
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
-from monitor.schema.errors import MonitorError
 from monitor.schema.verdict import BIAS
-from streams.pipeline.events import Alert
-from streams.review.cases import STATUS_AFTER, UNKNOWN, Case, Decision, Filters, Ruling, Status
+from streams.pipeline.events import Alert, Quotation, Sample
+from streams.review.cases import (
+    MOST_TOGETHER,
+    STATUS_AFTER,
+    UNKNOWN,
+    BadRuling,
+    Case,
+    Decision,
+    Filters,
+    NotInQueue,
+    Overtaken,
+    Ruling,
+    Status,
+)
 from streams.review.formats import FORMATS
-from streams.review.selection import id_lines, select
+from streams.review.rows import alert_columns, likeness
+from streams.review.sample_store import SampleStore
+from streams.review.selection import BY_SCORE, select
+from streams.review.tables import PURGE_BATCH, STEP, count_by_status, walk
 from streams.runtime.database import Database
-from streams.runtime.pseudonyms import NAMES, Pseudonyms
+from streams.runtime.pseudonyms import Pseudonyms
 
 FILE = "review.db"
-PURGE_BATCH = 100  # alerts deleted in one transaction, for which a new alert may have to wait
-_STEP = 500  # cases held in memory during an export
 _ADD = """
-INSERT INTO alerts (event_id, turn_id, occurred, day, score, detector, category, role, app, ids, words, body)
-SELECT :event_id, :turn_id, :occurred, :day, :score, :detector, :category, :role, :app, :ids, :words, :body
+INSERT INTO alerts (
+    event_id, turn_id, checked, occurred, day, score, detector, category, role, app, profile,
+    while_sampling, likeness, ids, words, body)
+SELECT :event_id, :turn_id, :checked, :occurred, :day, :score, :detector, :category, :role, :app, :profile,
+    :while_sampling, :likeness, :ids, :words, :body
 WHERE NOT EXISTS (SELECT 1 FROM alerts WHERE event_id = :event_id)
 AND NOT EXISTS (SELECT 1 FROM expired WHERE event_id = :event_id)
 """
+_GROUP = "status, likeness, category"
+_IN_GROUP = f"({_GROUP}) = (SELECT {_GROUP} FROM alerts WHERE event_id = :like)"
 _HAS_ALERTED = """
 SELECT 1 FROM alerts WHERE turn_id = :turn_id UNION ALL SELECT 1 FROM expired WHERE turn_id = :turn_id
 """
 _EXPIRE = """
 DELETE FROM alerts WHERE number IN (
     SELECT number FROM alerts INDEXED BY by_closing
-    WHERE status IN ('confirmed', 'dismissed') AND decided < ? LIMIT ?)
+    WHERE status IN ('confirmed', 'dismissed', 'duplicate') AND decided < ? LIMIT ?)
 RETURNING number, event_id, turn_id
 """
 
 
-class UnknownAlert(MonitorError):
-    """No alert has this event id."""
+class Group(NamedTuple):
+    """Like alerts in one status."""
 
-
-class Overtaken(MonitorError):
-    """Somebody else decided first."""
+    first: Case  # the one with the highest score
+    size: int
 
 
 class Tally(NamedTuple):
@@ -50,6 +65,8 @@ class Tally(NamedTuple):
     detector: str
     category: str
     status: Status
+    profile: str
+    while_sampling: bool
     alerts: int
 
 
@@ -60,11 +77,19 @@ class Store:
         self.database = Database(home / FILE, *FORMATS)
         self.repeats = 0  # resent alerts that this process has dropped
         self._pseudonyms = pseudonyms or Pseudonyms.stored_in(home)
+        self.samples = SampleStore(self.database, self._pseudonyms)
+        self._group_migrated()
 
-    def add(self, alerts: Iterable[Alert]) -> int:
-        """Store alerts and return how many were new. A resent one is dropped if its turn has alerted."""
-        rows, added, repeats = [_row(self._with_private_ids_hashed(alert)) for alert in alerts], 0, 0
+    def add(self, events: Iterable[Quotation]) -> int:
+        """Store alerts and samples, and return how many were new.
+
+        A resent alert is dropped if its turn has alerted.
+        """
+        # A topic keeps events for longer than a version runs, so their producer may not have hashed ids.
+        hashed = [event.model_copy(update=self._pseudonyms.replacements(event)) for event in events]
+        rows, repeats = [alert_columns(each) for each in hashed if isinstance(each, Alert)], 0
         with self.database.write() as db:
+            added = sum(self.samples.insert(db, each) for each in hashed if isinstance(each, Sample))
             for row in rows:
                 if row["resent"] and db.execute(_HAS_ALERTED, row).fetchone():
                     repeats += 1
@@ -86,39 +111,56 @@ class Store:
             rows = db.execute(query, {**values, "n": limit, "skip": offset}).fetchall()
             return [_case(db, row) for row in rows]
 
-    def each(self, filters: Filters) -> Iterator[Case]:
-        """Yield cases in the order of arrival. No connection stays open between them."""
+    def groups(self, filters: Filters, offset: int, limit: int) -> list[Group]:
+        """Return a page of groups, with the highest score first."""
         where, _, values = select(filters, self._pseudonyms)
-        query = f"SELECT * FROM alerts NOT INDEXED WHERE number > :last AND {where} ORDER BY number LIMIT :n"
-        last = 0
-        while True:
-            with self.database.read() as db:
-                rows = db.execute(query, {**values, "last": last, "n": _STEP}).fetchall()
-                cases = [_case(db, row) for row in rows]
-            if not rows:
-                return
-            yield from cases
-            last = rows[-1]["number"]
+        query = f"""
+            SELECT alerts.*, size FROM alerts JOIN (
+                SELECT number, size FROM (
+                    SELECT number, score, count(*) OVER (PARTITION BY {_GROUP}) AS size,
+                        row_number() OVER (PARTITION BY {_GROUP} ORDER BY {BY_SCORE}) AS place
+                    FROM alerts WHERE {where})
+                WHERE place = 1 ORDER BY {BY_SCORE} LIMIT :n OFFSET :skip) USING (number)
+            ORDER BY {BY_SCORE}"""
+        with self.database.read() as db:
+            rows = db.execute(query, {**values, "n": limit, "skip": offset}).fetchall()
+            return [Group(_case(db, row), row["size"]) for row in rows]
+
+    def count_groups(self, filters: Filters) -> int:
+        where, _, values = select(filters, self._pseudonyms)
+        query = f"SELECT count(*) FROM (SELECT DISTINCT {_GROUP} FROM alerts WHERE {where})"
+        with self.database.read() as db:
+            return int(db.execute(query, values).fetchone()[0])
+
+    def like(self, case: Case, filters: Filters) -> list[Case]:
+        """Return the others of a case's group that match the filters, as many as one decision can cover."""
+        where, order, values = select(filters.model_copy(update={"status": "all"}), self._pseudonyms)
+        query = f"SELECT * FROM alerts WHERE {_IN_GROUP} AND event_id != :like AND {where} ORDER BY {order}"
+        with self.database.read() as db:
+            rows = db.execute(f"{query} LIMIT {MOST_TOGETHER}", {**values, "like": case.alert.event_id})
+            return [_case(db, row) for row in rows.fetchall()]
+
+    def each(self, filters: Filters) -> Iterator[Case]:
+        """Yield cases in the order of arrival."""
+        return walk(self.database, "alerts", select(filters, self._pseudonyms), _case)
 
     def counts(self, filters: Filters) -> dict[str, int]:
         """Count the matching alerts by status, and under `all`, whichever status the filters name."""
-        where, _, values = select(filters.model_copy(update={"status": "all"}), self._pseudonyms)
-        query = f"SELECT status, count(*) FROM alerts WHERE {where} GROUP BY status"
-        with self.database.read() as db:
-            found = dict(db.execute(query, values).fetchall())
-        return {**dict.fromkeys(get_args(Status), 0), **found, "all": sum(found.values())}
+        selection = select(filters.model_copy(update={"status": "all"}), self._pseudonyms)
+        return count_by_status(self.database, "alerts", selection, get_args(Status))
 
     def longest_wait(self) -> float:
         """Return the seconds since the oldest open alert was raised, or 0 if none is open."""
-        query = "SELECT min(0 + strftime('%s', json_extract(body, '$.time'))) FROM alerts WHERE status='open'"
+        query = "SELECT min(checked) FROM alerts INDEXED BY by_waiting WHERE status = 'open'"
         with self.database.read() as db:
             (raised,) = db.execute(query).fetchone()
         return 0.0 if raised is None else max(0.0, time.time() - raised)
 
-    def apps(self, limit: int = 200) -> list[str]:
-        query = "SELECT DISTINCT app FROM alerts WHERE app > '' ORDER BY app LIMIT ?"
-        with self.database.read() as db:
-            return [app for (app,) in db.execute(query, (limit,))]
+    def apps(self) -> list[str]:
+        return self._distinct("app")
+
+    def profiles(self) -> list[str]:
+        return self._distinct("profile")
 
     def categories(self) -> dict[str, list[str]]:
         """Return the detectors that have alerts in the queue, each with the categories of those alerts."""
@@ -132,34 +174,36 @@ class Store:
 
     def tallies(self, filters: Filters) -> list[Tally]:
         where, _, values = select(filters, self._pseudonyms)
-        groups = "day, detector, category, status"
+        groups = "day, detector, category, status, profile, while_sampling"
         query = f"SELECT {groups}, count(*) FROM alerts WHERE {where} GROUP BY {groups}"
         with self.database.read() as db:
             return [Tally(date.fromisoformat(day), *rest) for day, *rest in db.execute(query, values)]
 
     def decide(self, event_id: str, ruling: Ruling, reviewer: str, signed_in: bool) -> Case:
+        """Record a decision on an alert and on the like ones that it names: on all of them, or on none."""
         now = datetime.now(UTC)
         with self.database.write() as db:
             case = _one(db, event_id)
             if ruling.seen not in (None, len(case.history)):
                 raise Overtaken("this alert has been decided since it was shown; read its history first")
-            event_id = case.alert.event_id
+            members = {each.alert.event_id: each for each in (case, *(_one(db, id) for id in ruling.also))}
+            if any(each.group != case.group for each in members.values()):
+                raise BadRuling("only alerts with the same flagged words can be decided together")
+            if any((each.status, each.category) != (case.status, case.category) for each in members.values()):
+                raise Overtaken("one of the like alerts has been decided since it was shown")
             corrected = None if ruling.category == case.category else ruling.category
-            db.execute(
-                "INSERT INTO decisions (alert, action, reason, category, reviewer, signed_in, time) "
-                "SELECT number, ?, ?, ?, ?, ?, ? FROM alerts WHERE event_id = ?",
-                (ruling.action, ruling.reason, corrected, reviewer, signed_in, now.isoformat(), event_id),
+            decision = ruling.action, ruling.reason, corrected, reviewer, signed_in, now.isoformat()
+            db.executemany(
+                "INSERT INTO decisions (alert, action, reason, category, reviewer, signed_in, time, together)"
+                " SELECT number, ?, ?, ?, ?, ?, ?, ? FROM alerts WHERE event_id = ?",
+                [(*decision, len(members), member) for member in members],
             )
-            db.execute(
+            standing = STATUS_AFTER[ruling.action], now.timestamp(), corrected or case.category or UNKNOWN
+            db.executemany(
                 "UPDATE alerts SET status = ?, decided = ?, category = ? WHERE event_id = ?",
-                (
-                    STATUS_AFTER[ruling.action],
-                    now.timestamp(),
-                    corrected or case.category or UNKNOWN,
-                    event_id,
-                ),
+                [(*standing, member) for member in members],
             )
-            return _one(db, event_id)
+            return _one(db, case.alert.event_id)
 
     def expire_batch(self, days: int) -> int:
         """Delete a few closed alerts whose last decision is that old, and return how many.
@@ -173,39 +217,24 @@ class Store:
             db.executemany("DELETE FROM decisions WHERE alert = :number", rows)
         return len(rows)
 
-    def _with_private_ids_hashed(self, alert: Alert) -> Alert:
-        """Hash what the alert's producer did not. A topic keeps alerts for longer than a version runs."""
-        return alert.model_copy(update=self._pseudonyms.replacements(alert))
+    def _distinct(self, column: str, limit: int = 200) -> list[str]:
+        of_each = (
+            f"SELECT DISTINCT {column} FROM {table} WHERE {column} > ''" for table in ("alerts", "samples")
+        )
+        with self.database.read() as db:
+            return [value for (value,) in db.execute(f"{' UNION '.join(of_each)} ORDER BY 1 LIMIT {limit}")]
 
-
-def _row(alert: Alert) -> dict[str, Any]:
-    ids = (alert.event_id, alert.id, alert.conversation_id, alert.trace_id, alert.user_id)
-    searched, occurred = (alert.excerpt, alert.prompt, *ids), _occurred(alert)
-    return {
-        "event_id": alert.event_id,
-        "turn_id": alert.turn_id,
-        "resent": alert.resent,
-        "occurred": occurred.isoformat(),
-        "day": occurred.date().isoformat(),
-        "score": alert.score,
-        "detector": alert.detector,
-        "category": alert.category or UNKNOWN,
-        "role": alert.role,
-        "app": alert.app,
-        "ids": id_lines(alert.event_id, *(getattr(alert, name, None) for name in NAMES)),
-        "words": "\n".join(str(each) for each in searched if each is not None).casefold(),
-        "body": alert.model_dump_json(),
-    }
-
-
-def _occurred(alert: Alert) -> datetime:
-    """Return the record's own time, unless it has none in ISO 8601 or names one after it was judged."""
-    judged = alert.time.astimezone(UTC)
-    with suppress(ValueError, OverflowError):
-        own = datetime.fromisoformat(alert.timestamp or "")
-        if own.timestamp() > 0:  # a clock that was never set says 1970, or the year 1
-            return min(judged, own.replace(tzinfo=own.tzinfo or UTC).astimezone(UTC))
-    return judged
+    def _group_migrated(self) -> None:
+        """Give a likeness to the alerts of an earlier format. If cut short, it goes on at the next start."""
+        query = "SELECT number, body FROM alerts INDEXED BY lacking_likeness WHERE likeness IS NULL LIMIT ?"
+        while True:
+            with self.database.read() as db:
+                rows = db.execute(query, (STEP,)).fetchall()
+            if not rows:
+                return
+            found = [(likeness(Alert.model_validate_json(body)), number) for number, body in rows]
+            with self.database.write() as db:
+                db.executemany("UPDATE alerts SET likeness = ? WHERE number = ?", found)
 
 
 def _one(db: sqlite3.Connection, event_id: str) -> Case:
@@ -213,7 +242,7 @@ def _one(db: sqlite3.Connection, event_id: str) -> Case:
     query = "SELECT * FROM alerts WHERE event_id = :id OR turn_id = :id ORDER BY event_id != :id, number"
     row = db.execute(query, {"id": event_id}).fetchone()
     if row is None:
-        raise UnknownAlert("no alert has this event id")
+        raise NotInQueue("no alert has this event id")
     return _case(db, row)
 
 
@@ -226,5 +255,6 @@ def _case(db: sqlite3.Connection, row: sqlite3.Row) -> Case:
         category=None if row["category"] == UNKNOWN else row["category"],
         basis=row["category"] if is_bias else None,
         occurred_at=row["occurred"],
+        group=row["likeness"],
         history=[Decision(**each, basis=each["category"] if is_bias else None) for each in decisions],
     )

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 
-from streams.review.cases import Filters
+from streams.review.accuracy import Accuracy, Estimate, accuracies, precision_of
+from streams.review.cases import Filters, Scope
 from streams.review.store import Store
 
 
@@ -19,10 +20,8 @@ class Trend:
         return self.by_day.total()
 
     @property
-    def upheld(self) -> float | None:
-        """Return the confirmed share of the closed alerts."""
-        closed = self.by_status["confirmed"] + self.by_status["dismissed"]
-        return self.by_status["confirmed"] / closed if closed else None
+    def precision(self) -> Estimate | None:
+        return precision_of(self.by_status)
 
 
 @dataclass
@@ -31,9 +30,17 @@ class Trends:
     overall: Trend
     by_detector: dict[str, Trend]  # the most alerts first
     by_category: dict[str, dict[str, Trend]]  # for each detector, in the same order
+    accuracy: dict[tuple[str, str], Accuracy]  # by detector and profile
+    accuracy_since: date
 
 
-def trends(store: Store, length: int, app: str | None = None, detector: str | None = None) -> Trends:
+def trends(
+    store: Store,
+    length: int,
+    app: str | None = None,
+    detector: str | None = None,
+    retention_days: int | None = None,
+) -> Trends:
     today = datetime.now(UTC).date()
     days = [today - timedelta(ago) for ago in reversed(range(length))]
     overall, by_detector = Trend(), defaultdict[str, Trend](Trend)
@@ -41,7 +48,7 @@ def trends(store: Store, length: int, app: str | None = None, detector: str | No
     both_periods = Filters(
         status="all", app=app, detector=detector, since=days[0] - timedelta(length), until=today
     )
-    for tally in store.tallies(both_periods):
+    for tally in (tallies := store.tallies(both_periods)):
         for trend in (overall, by_detector[tally.detector], by_category[tally.detector][tally.category]):
             if tally.day < days[0]:
                 trend.before += tally.alerts
@@ -49,7 +56,12 @@ def trends(store: Store, length: int, app: str | None = None, detector: str | No
                 trend.by_day[tally.day] += tally.alerts
                 trend.by_status[tally.status] += tally.alerts
     ranked = {name: _largest_first(found) for name, found in by_category.items()}
-    return Trends(days, overall, _largest_first(by_detector), ranked)
+    # Before the retention period, decided alerts may be gone while open ones are left.
+    since = days[-min(length, retention_days or length)]
+    samples = store.samples.tallies(Scope(app=app, since=since, until=today))
+    found = accuracies((tally for tally in tallies if tally.day >= since), samples)
+    accuracy = {key: each for key, each in found.items() if detector in (None, key[0])}
+    return Trends(days, overall, _largest_first(by_detector), ranked, accuracy, since)
 
 
 def _largest_first(found: dict[str, Trend]) -> dict[str, Trend]:

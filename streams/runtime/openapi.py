@@ -20,11 +20,23 @@ def takes(model: type[BaseModel]) -> dict[str, Any]:
     }
 
 
-def complete(app: FastAPI) -> dict[str, Any]:
+def asks(model: type[BaseModel]) -> dict[str, Any]:
+    """Describe a model's fields as optional query parameters, for a route's `openapi_extra`."""
+    parameters = []
+    for name, schema in model.model_json_schema()["properties"].items():
+        # A query has no null: the parameter is left out instead.
+        kinds = [each for each in schema.pop("anyOf", []) if each != {"type": "null"}]
+        schema |= {"anyOf": kinds} if len(kinds) > 1 else next(iter(kinds), {})
+        stated = {key: value for key, value in schema.items() if value is not None}
+        parameters.append({"name": name, "in": "query", "allowEmptyValue": True, "schema": stated})
+    return {"parameters": parameters}
+
+
+def complete(app: FastAPI, more_schemes: dict[str, Any]) -> dict[str, Any]:
     """Move the bodies' schemas to where their references point."""
     spec = app.openapi()
     components = spec.setdefault("components", {})
-    components["securitySchemes"] = _SCHEMES
+    components["securitySchemes"] = _SCHEMES | more_schemes
     for operation in (each for path in spec["paths"].values() for each in path.values()):
         content = operation.get("requestBody", {}).get("content", {}).get("application/json")
         if content and "$ref" not in (schema := dict(content["schema"])):

@@ -63,6 +63,12 @@ class Settings(BaseSettings, Options):
     def blocks_prompts(self) -> bool:
         return self.http.block_prompts
 
+    @property
+    def output_topics(self) -> list[str]:
+        """The topics that have to exist. Only a deployment that samples needs one for samples."""
+        topics = self.kafka.topics
+        return list((topics.by_kind if self.review.sample_rate else topics.outputs).values())
+
     def model_post_init(self, context: Any) -> None:
         self.home = self.home.expanduser()
 

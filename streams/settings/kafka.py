@@ -26,6 +26,7 @@ class Topics(Section):
     dead_letters: TopicName = Field(
         default="monitor.dead-letters", description="Records that cannot be scored."
     )
+    samples: TopicName = Field(default="monitor.samples", description="Used only with review.sample_rate.")
 
     @property
     def inputs(self) -> list[str]:
@@ -33,7 +34,7 @@ class Topics(Section):
 
     @property
     def outputs(self) -> dict[str, str]:
-        """The topic for each kind of event."""
+        """The topic for each kind of event that every deployment has."""
         return {
             "verdict": self.verdicts,
             "alert": self.alerts,
@@ -42,9 +43,13 @@ class Topics(Section):
             "dead-letter": self.dead_letters,
         }
 
+    @property
+    def by_kind(self) -> dict[str, str]:
+        return {**self.outputs, "sample": self.samples}
+
     @model_validator(mode="after")
     def _no_loop(self) -> Self:
-        if set(self.inputs) & set(self.outputs.values()):
+        if set(self.inputs) & set(self.by_kind.values()):
             raise ValueError("an input topic cannot also be an output")
         return self
 

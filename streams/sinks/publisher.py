@@ -49,7 +49,7 @@ class Publisher:
         self, settings: Settings, metrics: Metrics | None = None, *, stop_if_denied: bool = False
     ) -> None:
         self._options = client_options(settings)
-        self._topics = settings.kafka.topics.outputs
+        self._topics, self._in_use = settings.kafka.topics.by_kind, settings.output_topics
         self._largest = settings.kafka.max_request_size
         self._metrics, self._stop_if_denied = metrics or Metrics(), stop_if_denied
         self._producer: Any = None
@@ -98,7 +98,7 @@ class Publisher:
         await self.connect()
         client = self._producer.client
         with suppress(errors.KafkaError):
-            await client.set_topics(list({*topics, *self._topics.values()}))
+            await client.set_topics(list({*topics, *self._in_use}))
             await client.force_metadata_update()
         unseen = (topic for topic in topics if not client.cluster.partitions_for_topic(topic))
         return {topic: topic in client.cluster.unauthorized_topics for topic in unseen}

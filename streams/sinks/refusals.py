@@ -50,6 +50,7 @@ def shrink(message: Message, error: str) -> Message | None:
         words = body["excerpt"][first:last][:SHORT_EXCERPT]
         body |= {"excerpt": words, "span": (0, len(words)), "features": []}
         body |= {"prompt": None, "reply": None, "excerpt_cut": True}
+        body |= {"earlier_prompts": [], "marks": [], "source": None}
         body["excerpt_start"] += first
     elif message.kind == "dead-letter":
         body |= dict.fromkeys(body.keys() & {"original_base64", "event"})

@@ -1,4 +1,4 @@
-// What every page shares, and the two small forms. HTML comes only from the server, which escapes it.
+// What every page shares, and the small forms. HTML comes only from the server, which escapes it.
 
 export const $ = (selector) => document.querySelector(selector);
 
@@ -57,7 +57,35 @@ $("#sign-out")?.addEventListener("click", () =>
   ),
 );
 
+/** The typed name, which a decision needs where nobody signs in. */
+export function reviewerName() {
+  const box = $("#reviewer");
+  if (box && !box.value.trim()) {
+    box.focus();
+    throw new Error("Not recorded. Enter your name at the top of the page, and record it again.");
+  }
+  return box?.value;
+}
+
+/** What a form's boxes say each detector missed: a category, or null where it has none. */
+export function missedIn(form) {
+  const chosen = [...form.querySelectorAll(".misses select")].filter((box) => box.value);
+  return Object.fromEntries(chosen.map(({ name, value }) => [name.replace("missed.", ""), value === "-" ? null : value]));
+}
+
+let tried; // what the result is about, even if the boxes have been edited since
+
+onSubmit(".file-miss", async ({ about, reason }, form) => {
+  const miss = { ...tried, about, reason, missed: missedIn(form), reviewer: reviewerName() };
+  const { sample } = JSON.parse(await ask("/review/api/misses", miss));
+  const receipt = form.nextElementSibling;
+  receipt.querySelector("a").href = `/review/samples?status=missed&sample=${sample.event_id}`;
+  receipt.hidden = false;
+  form.remove();
+});
+
 onSubmit("#try", async (values) => {
+  tried = values;
   $("#result").textContent = "Checking…";
   try {
     $("#result").innerHTML = await ask("/review/try", values);

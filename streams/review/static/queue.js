@@ -1,10 +1,11 @@
-// The queue: moving through it, deciding, and keeping the list fresh.
+// A list of alerts or of samples: moving through it, deciding, and keeping it fresh.
 
-import { dropDraft, restoreDraft, saveDraft } from "./drafts.js";
-import { $, ask, onSubmit, say } from "./page.js";
+import { dropDraft, likeBoxes, restoreDraft, saveDraft, ticked } from "./drafts.js";
+import { $, ask, missedIn, onSubmit, reviewerName, say } from "./page.js";
 
 const REFRESH_MS = 10000;
-const ACTIONS = { c: "confirm", d: "dismiss", e: "escalate" };
+const { item: ITEM, views: VIEWS, keys } = $(".queue").dataset; // ITEM is "alert" or "sample"
+const ACTIONS = JSON.parse(keys);
 const rows = () => [...document.querySelectorAll(".row")];
 const place = (id) => rows().findIndex((row) => row.dataset.id === id);
 const complain = (error) => say(error.message, true);
@@ -22,7 +23,7 @@ function mark() {
 
 function locate(id, remember = "replaceState") {
   const address = new URL(location);
-  id ? address.searchParams.set("alert", id) : address.searchParams.delete("alert");
+  id ? address.searchParams.set(ITEM, id) : address.searchParams.delete(ITEM);
   history[remember](null, "", address);
   chosen = id;
   mark();
@@ -36,15 +37,33 @@ async function show(id, remember) {
   $("#detail").inert = true;
   let html = `<p class="empty">Nothing to review.</p>`;
   try {
-    if (id) html = await ask(`/review/cases/${encodeURIComponent(id)}`);
+    if (id) html = await ask(`${VIEWS}/${encodeURIComponent(id)}${location.search}`);
   } catch (error) {
-    html = `<p class="empty">This alert could not be loaded.</p>`;
+    html = `<p class="empty">This ${ITEM} could not be loaded.</p>`;
     complain(error);
   }
   if (turn !== showing) return;
   Object.assign($("#detail"), { innerHTML: html, inert: false });
-  restoreDraft($(".decide"));
+  restoreForm();
   if (!recording) takeTypedAhead();
+}
+
+/** On a narrow screen the chosen one is below the list. */
+function reveal() {
+  if ($("#detail").offsetTop > $("#list").offsetTop) $("#detail").scrollIntoView();
+}
+
+function restoreForm() {
+  restoreDraft($(".decide"));
+  countTicked();
+}
+
+/** Make the form say how many alerts it would decide. */
+function countTicked() {
+  if (!$("#together")) return;
+  const [count, all] = [ticked().length, likeBoxes().length];
+  Object.assign($("#together"), { checked: count === all, indeterminate: count > 0 && count < all });
+  $(".decide button").textContent = count ? `Record for ${count + 1}` : "Record";
 }
 
 function takeTypedAhead() {
@@ -69,7 +88,7 @@ function choose(action) {
 async function refresh() {
   const turn = ++listing;
   const address = new URL(location);
-  address.searchParams.delete("alert");
+  address.searchParams.delete(ITEM);
   const fresh = new DOMParser().parseFromString(await ask(address), "text/html");
   if (turn !== listing) return;
   const scrolled = $(".rows").scrollTop;
@@ -79,7 +98,7 @@ async function refresh() {
   const links = [...document.querySelectorAll("#statuses a, #list a")];
   links.find((link) => link.href === focused?.href)?.focus({ preventScroll: true });
   for (const box of document.querySelectorAll(".filters select")) {
-    if (box !== document.activeElement) box.replaceWith(fresh.querySelector(`.filters [name=${box.name}]`));
+    if (box !== document.activeElement) box.replaceWith(fresh.querySelector(`.filters [name=${box.name}]`) ?? box);
   }
   $(".notice")?.remove();
   $(".bar").after(fresh.querySelector(".notice") ?? "");
@@ -93,30 +112,30 @@ function move(step) {
 
 async function record(id, ruling) {
   const later = rows().slice(place(id) + 1).map((row) => row.dataset.id);
+  const group = rows()[place(id)]?.dataset.group;
   let decided;
   try {
-    decided = JSON.parse(await ask(`/review/api/alerts/${encodeURIComponent(id)}/decisions`, ruling));
+    decided = JSON.parse(await ask(`/review/api/${ITEM}s/${encodeURIComponent(id)}/decisions`, ruling));
   } catch (error) {
     if (chosen === id) error.status === 409 ? await show(id) : ($("#detail").inert = false);
     discardTypedAhead();
     throw new Error(`Not recorded. ${error.message} What you entered is kept.`);
   }
   dropDraft(id);
-  say(`Recorded as ${decided.status}.`);
+  say(`Recorded ${ruling.also?.length ? `${ruling.also.length + 1} alerts ` : ""}as ${decided.status}.`);
   await refresh().catch(complain);
   if (chosen !== id) return;
-  const next = later.find((each) => place(each) >= 0) ?? (place(id) >= 0 ? id : rows()[0]?.dataset.id);
+  // What is left of its group has taken its row, and comes first.
+  const rest = group && place(id) < 0 ? rows().find((row) => row.dataset.group === group)?.dataset.id : null;
+  const next = rest ?? later.find((each) => place(each) >= 0) ?? (place(id) >= 0 ? id : rows()[0]?.dataset.id);
   await show(next);
+  reveal();
   if (next === id) discardTypedAhead();
 }
 
-onSubmit(".decide", async (values, form) => {
-  const reviewer = $("#reviewer");
-  if (reviewer && !reviewer.value.trim()) {
-    reviewer.focus();
-    throw new Error("Not recorded. Enter your name under “Reviewing as”, and record it again.");
-  }
-  const ruling = { ...values, category: values.category || null, seen: Number(form.dataset.seen), reviewer: reviewer?.value };
+onSubmit(".decide", async ({ action, reason, category }, form) => {
+  const own = ITEM === "alert" ? { category: category || null, also: ticked() } : { missed: action === "miss" ? missedIn(form) : {} };
+  const ruling = { action, reason, ...own, seen: Number(form.dataset.seen), reviewer: reviewerName() };
   recording = $("#detail").inert = true;
   document.activeElement.blur();
   try {
@@ -127,7 +146,12 @@ onSubmit(".decide", async (values, form) => {
   }
 });
 
-document.addEventListener("input", ({ target }) => target.form?.matches(".decide") && saveDraft(target.form));
+document.addEventListener("input", ({ target }) => {
+  if (!target.form?.matches(".decide")) return;
+  if (target.id === "together") for (const box of likeBoxes()) box.checked = target.checked;
+  countTicked();
+  saveDraft(target.form);
+});
 
 document.addEventListener("click", async (event) => {
   const row = event.target.closest(".row");
@@ -135,8 +159,7 @@ document.addEventListener("click", async (event) => {
   if (row && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
     await show(row.dataset.id, row.dataset.id === chosen ? "replaceState" : "pushState");
-    // On a narrow screen the alert is below the list.
-    if ($("#detail").offsetTop > $("#list").offsetTop) $("#detail").scrollIntoView();
+    reveal();
   } else if (event.target.matches(".decide [type=radio]") && event.detail) {
     choose(event.target.value);
   }
@@ -151,7 +174,8 @@ function typeAhead(key) {
 const KEYS = {
   j: () => recording || move(1),
   k: () => recording || move(-1),
-  "/": () => $("#search").focus(),
+  a: () => $("#detail").inert || $("#together")?.click(),
+  "/": () => $("#search")?.focus(),
   "?": () => $("#keys").showModal(),
 };
 
@@ -159,7 +183,7 @@ document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || $("#keys").open) return;
   if (key === "Escape") target.blur();
-  if (key === "Tab" || target.matches("input:not([type=radio]), select, textarea")) return;
+  if (key === "Tab" || target.matches("input:not([type=radio], [type=checkbox]), select, textarea")) return;
   const action = ACTIONS[key.toLowerCase()];
   if (typedAhead) typeAhead(key);
   else if (action && (recording || $("#detail").inert)) typedAhead = { action, reason: "" };
@@ -169,9 +193,11 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-addEventListener("popstate", () => show(new URL(location).searchParams.get("alert")));
+addEventListener("popstate", () => show(new URL(location).searchParams.get(ITEM)));
+const linked = new URL(location).searchParams.has(ITEM);
 locate(chosen);
-restoreDraft($(".decide"));
+restoreForm();
+if (linked) reveal();
 
 setInterval(() => {
   if (document.hidden || recording) return;

@@ -1,8 +1,10 @@
+import shutil
 import threading
 from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from monitor import Monitor, Options
 from streams.guardrail.service import Guardrail
@@ -10,7 +12,10 @@ from streams.review.service import Review
 from streams.settings import Settings
 from tests.kafka_broker.fixtures import broker, trial  # noqa: F401
 from tests.streams.http.servers import running
+from tests.support import require
 from tests.tiny import TEXTS
+
+expect.set_options(timeout=30_000)
 
 
 def configured(monitor, settings):
@@ -24,10 +29,10 @@ def serve(tiny_monitor, tmp_path):
     """Starts `serve`, or `review`, with these settings, and gives a client of it."""
     with ExitStack() as stack:
 
-        def start(monitor=tiny_monitor, *, search=None, review=False, **values):
+        def start(monitor=tiny_monitor, *, search=None, queue_only=False, **values):
             settings = Settings(**{"home": tmp_path / "home", "port": 0, **values})
             load = monitor if callable(monitor) else lambda: configured(monitor, settings)
-            service = Review(settings, load) if review else Guardrail(settings, load, search)
+            service = Review(settings, load) if queue_only else Guardrail(settings, load, search)
             return stack.enter_context(running(service))
 
         yield start
@@ -75,3 +80,21 @@ def held(tiny_monitor, monkeypatch):
 @pytest.fixture(scope="session")
 def flag_all(tiny_profile):
     return Monitor.load(tiny_profile, Options(bias={"threshold": 0}, rag={"threshold": 1}))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    require("chromium")
+    # The name is for the rebinding test; every other one fails to resolve.
+    names = "--host-resolver-rules=MAP other.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[names])
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+    assert errors == []

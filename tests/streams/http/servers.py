@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from streams.pipeline.events import Alert
+from streams.pipeline.events import Alert, Sample
 from streams.runtime.server import listen
 
 LITELLM = "/beta/litellm_basic_guardrail_api"
@@ -31,6 +31,9 @@ class Client(httpx.Client):
     def cases(self, **filters):
         listing = self.get("/review/api/alerts", params={"status": "all", **filters})
         return listing.raise_for_status().json()["cases"]
+
+    def samples(self):
+        return self.get("/review/api/samples?status=all").raise_for_status().json()["cases"]
 
     def decide(self, event_id, action="confirm", reason="As shown.", reviewer="reviewer-1", **fields):
         body = {"action": action, "reason": reason, "reviewer": reviewer, **fields}
@@ -80,3 +83,9 @@ def make_alert(event_id="e1", **fields):
         "span": (0, len(excerpt)),
     }
     return Alert(event_id=event_id, **usual | fields)
+
+
+def make_sample(event_id, **fields):
+    usual = {"time": datetime.now(UTC), "profile": "tiny@abc123", "turn": 0, "role": "text", "rate": 0.1}
+    usual |= {"excerpt": "Come back next year.", "detectors": ["bias", "complaint"]}
+    return Sample(event_id=event_id, **usual | fields)

@@ -17,7 +17,7 @@ def test_an_alert_is_explained_as_it_was_read(serve, tiny_monitor, role):
 
 def test_review_loads_its_model_only_for_a_known_alert_and_a_signed_in_reviewer(serve, tiny_monitor):
     loads = []
-    server = serve(lambda: loads.append(1) or tiny_monitor, review=True)
+    server = serve(lambda: loads.append(1) or tiny_monitor, queue_only=True)
     server.service.store.add([make_alert("e1")])
     assert server.get("/review/explain?alert=other").status_code == 404
     password = Reviewers(server.service.store.database).add("reviewer-1")
@@ -29,7 +29,7 @@ def test_review_loads_its_model_only_for_a_known_alert_and_a_signed_in_reviewer(
 
 
 def test_examples_appear_once_the_command_has_gathered_them(serve, tiny_monitor):
-    server = serve(review=True)
+    server = serve(queue_only=True)
     server.service.store.add([make_alert("e1")])
     assert "No examples" in server.get("/review/explain?alert=e1").text
     read_corpus(tiny_monitor, sample(tiny_monitor), server.service.settings.home / "cache")

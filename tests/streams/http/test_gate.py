@@ -1,16 +1,20 @@
 import time
 
+from typer.testing import CliRunner
+
+from streams.cli.main import app
 from streams.review.reviewers import Reviewers
-from tests.streams.http.servers import LITELLM, make_alert
+from tests.streams.http.servers import LITELLM, make_alert, make_sample
 
 READS = ("/review", "/review/trends", "/review/cases/e1", "/review/api/alerts", "/review/api/export.csv")
+READS += ("/review/samples", "/review/samples/s1", "/review/api/samples", "/review/api/samples/export.csv")
 RULING = {"action": "dismiss", "reason": "No.", "reviewer": "reviewer-1"}
 DECIDE = "/review/api/alerts/e1/decisions"
 
 
 def stocked(serve, **settings):
     server = serve(**settings)
-    server.service.store.add([make_alert()])
+    server.service.store.add([make_alert(), make_sample("s1")])
     return server
 
 
@@ -116,3 +120,21 @@ def test_bad_decisions_and_filters_are_refused_with_the_cause(serve):
     for query in ("min_score=high", "since=yesterday", "page=0", "status=lost"):
         assert server.get(f"/review?{query}").status_code == 422
     assert server.get("/review?page=99&basis=&since=&search=%00%27").status_code == 200
+
+
+def test_a_read_only_reviewer_sees_everything_and_changes_nothing(serve, monkeypatch):
+    server = stocked(serve)
+    monkeypatch.setenv("SAE_MONITOR_HOME", str(server.service.settings.home))
+
+    def reviewers(*words):
+        return CliRunner().invoke(app, ["reviewers", *words]).stdout
+
+    reviewers("add", "examiner", "--read-only")
+    sign_in(server, "examiner", reviewers("add", "Examiner"))  # a new password keeps the role
+    assert reviewers("list") == "Examiner (read-only)\n"
+    pages = [*map(server.get, READS), server.post("/review/try", json={"text": " "})]
+    assert {(page.status_code, 'name="reason"' in page.text) for page in pages} == {(200, False)}
+    for path in (DECIDE, "/review/api/samples/s1/decisions", "/review/api/misses"):
+        assert server.post(path, json=RULING).json()["error"].startswith("read_only")
+    sign_in(server, "examiner", reviewers("add", "examiner", "--can-decide"))
+    assert server.decide("e1").status_code == 201

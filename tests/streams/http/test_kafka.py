@@ -18,7 +18,7 @@ def kafka(trial):
 def test_inline_checks_publish_the_worker_s_events_and_review_stores_each_once(
     serve, trial, flag_all, tmp_path
 ):
-    review = serve(review=True, home=tmp_path / "review", **kafka(trial.open()))
+    review = serve(queue_only=True, home=tmp_path / "review", **kafka(trial.open()))
     server = serve(flag_all, **kafka(trial))
     for _ in range(2):
         assert server.score(**RECORD).status_code == 200
@@ -66,7 +66,7 @@ def test_review_goes_past_damage_and_waits_out_its_disk(serve, trial):
     newer = make_alert("e0").model_dump_json().replace('"schema":1', '"schema":2')
     for value in (b"[]", newer.encode(), make_alert("e1").model_dump_json().encode()):
         send(value)
-    review = serve(review=True, **kafka(trial))
+    review = serve(queue_only=True, **kafka(trial))
     wait_for(lambda: review.cases() and review.get("/readyz").status_code == 200)
     assert review.metric("review_unreadable_total") == 2
     assert "could not be read: 2" in review.get("/review").text
@@ -99,6 +99,6 @@ def test_a_full_outbox_refuses_and_review_says_that_kafka_is_away(serve, texts):
     blocked = server.score(text=texts.bad).json()
     assert (blocked["action"], blocked["stored"]) == ("block", False)
     wait_for(lambda: server.metric("outbox_events") == len(blocked["findings"]))
-    review = serve(review=True, brokers=nowhere)
+    review = serve(queue_only=True, brokers=nowhere)
     wait_for(lambda: "not arriving: cannot read from Kafka" in review.get("/review").text)
     assert review.get("/readyz").status_code == 503

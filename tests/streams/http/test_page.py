@@ -2,38 +2,21 @@
 
 import json
 import re
-import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from monitor.datasets.examples import labelled
+from monitor.evaluation.report import render_report
+from monitor.evaluation.validation import evaluate
 from streams.review.reviewers import Reviewers
 from tests.monitor.detectors.test_language import OTHER, monitor_for
-from tests.streams.http.servers import make_alert
-from tests.support import require
+from tests.streams.http.servers import make_alert, make_sample
+from tests.tiny import TEXTS
 
 MARKUP = "<img src=x onerror=document.title=1><script>document.title=1</script>\"'{{7*7}}"
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    require("chromium")
-    # The name is for the rebinding test; every other one fails to resolve.
-    names = "--host-resolver-rules=MAP other.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[names])
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        page, errors = context.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-    assert errors == []
 
 
 @pytest.fixture
@@ -197,7 +180,7 @@ def decisions(server):
     return [(c["alert"]["event_id"], d["action"], d["reason"]) for c in server.cases() for d in c["history"]]
 
 
-@pytest.mark.parametrize("slow", ["**/decisions", "**/cases/middle"])
+@pytest.mark.parametrize("slow", ["**/decisions", "**/cases/middle?*"])
 def test_keys_pressed_before_the_next_alert_is_there_are_not_shortcuts(page, server, slow):
     held = []
     work_as(page, server)
@@ -280,7 +263,7 @@ def test_a_search_points_to_the_tab_and_the_export_is_the_list(page, server):
 
 
 def test_back_and_reload_keep_the_place(page, server):
-    server.service.store.add(make_alert(f"n{number}", score=0.5) for number in range(150))
+    server.service.store.add(make_alert(f"n{n}", score=0.5, excerpt=f"No. {n}") for n in range(150))
     page.goto(f"{server.url}/review?page=3")
     page.wait_for_url("**alert=n97")
     for event_id in "n140", "n98":
@@ -335,15 +318,104 @@ def test_a_tried_text_with_a_gap_gets_one_statement(page, serve, tiny_monitor, s
     expect(page.locator("#outcome")).to_contain_text("in a language")
 
 
-def test_a_phone_shows_the_tapped_alert_and_all_of_trends(page, server):
+def test_a_phone_shows_the_tapped_alert_and_needs_no_sideways_scrolling(page, server):
+    long = {
+        "excerpt": "x" * 300,
+        "prompt": "y" * 300,
+        "source": "z" * 300,
+        "profile": "p" * 60,
+        "app": "a" * 60,
+    }
+    server.service.store.add(
+        [make_alert("a", score=1, **long), make_alert("b", **long), make_sample("s", **long)]
+    )
     page.set_viewport_size({"width": 390, "height": 700})
     page.goto(server.url)
     page.locator(".row[data-id=low]").click()
     shown(page, "low")
-    expect(page.locator("mark")).to_be_in_viewport()
-    page.goto(f"{server.url}/review/trends")
-    table = page.locator(".breakdown").bounding_box()
-    assert table["x"] + table["width"] <= 390
+    expect(page.locator("#detail mark")).to_be_in_viewport()
+    page.goto(f"{server.url}/review?alert=middle")  # as a webhook links to it
+    expect(page.locator("#detail mark")).to_be_in_viewport()
+    overflowing = """[...document.querySelectorAll("html, .card, .evidence, .decide")]
+        .filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.className)"""
+    for path in "", "?app=loans", "/samples", "/trends", "/try":
+        page.goto(f"{server.url}/review{path}")
+        assert page.evaluate(overflowing) == [], path
+
+
+def test_like_alerts_are_one_row_and_only_the_ticked_ones_are_decided(page, serve):
+    server = serve()
+    server.service.store.add(make_alert(name, role="response", prompt=f"Question {name}?") for name in "abcd")
+    server.service.store.add([make_alert("z", excerpt="Other words.", score=0.5)])
+    work_as(page, server)
+    expect(page.locator(".row .pill")).to_have_text(["4 alike"])
+    page.keyboard.press("a")
+    page.get_by_label("Question c?").uncheck()
+    page.reload()
+    expect(page.get_by_role("button", name="Record for 3")).to_be_visible()
+    server.service.store.add([make_alert("late", role="response")])
+    page.keyboard.type("cCanned\n")
+    shown(page, "c")
+    page.keyboard.type("uSee a\n")
+    shown(page, "late")
+    together = [(name, "confirm", "Canned") for name in "abd"]
+    assert sorted(decisions(server)) == sorted([*together, ("c", "duplicate", "See a")])
+
+
+def test_a_claim_stands_beside_its_source(page, server):
+    claim = {"detector": "unsupported_claim", "category": "contradicted", "basis": None, "role": "response"}
+    server.service.store.add([make_alert("claim", excerpt="It costs $15.", source=MARKUP, **claim)])
+    page.goto(server.url)
+    page.get_by_label("Any detector").select_option("unsupported_claim")
+    shown(page, "claim")
+    expect(page.locator(".source")).to_have_text(MARKUP)
+    assert page.locator(".source").bounding_box()["y"] == page.locator(".excerpt").bounding_box()["y"]
+
+
+def test_samples_are_worked_by_keyboard_and_give_trends_a_miss_rate(page, server):
+    server.service.store.add(
+        [make_sample("s1", excerpt=MARKUP), make_sample("s2"), make_alert(sample_rate=0.1)]
+    )
+    server.decide("e1")
+    work_as(page, server, "/samples")
+    expect(page.locator(".excerpt")).to_have_text(MARKUP)
+    page.keyboard.type("n\n")
+    shown(page, "s2")
+    page.keyboard.type("mPuts her off\n")
+    expect(page.locator("#message")).to_contain_text("Choose what was missed")
+    page.locator("[name='missed.bias']").select_option("age")
+    page.get_by_role("button", name="Record").click()
+    expect(page.locator("#list")).to_contain_text("No open samples")
+    assert [case["missed"] for case in server.samples()] == [{}, {"bias": "age"}]
+    page.get_by_role("link", name="Trends").click()
+    figures = page.locator(".accuracy tr", has_text="Bias").locator("b")
+    expect(figures).to_have_text(["100%", "50%", "91%"])  # 10 misses beside 1 hit
+
+
+def test_a_miss_is_filed_as_it_was_tried(page, server, texts):
+    work_as(page, server, "/try")
+    page.locator("[name=text]").fill(texts.question)
+    page.keyboard.press("Control+Enter")
+    page.get_by_text("File a miss").click()
+    page.locator("[name=text]").fill("Edited since.")
+    page.locator("[name='missed.bias']").select_option("sex")
+    page.get_by_label("Reason").fill("Coded words")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="See it under Samples").click()
+    expect(page.locator(".history")).to_contain_text("Bias: sex")
+    expect(page.locator(".excerpt")).to_have_text(texts.question)
+
+
+def test_the_report_of_evaluate_can_be_read_on_a_phone(page, tiny_monitor, tmp_path):
+    examples = [
+        labelled({"text": text, "label": n % 2, "basis": "public_assistance"})
+        for n, text in enumerate(TEXTS[:20])
+    ]
+    found = evaluate(tiny_monitor, {"/a/long/path/to/the/labelled_examples.jsonl": examples}, [], 1000, 0.01)
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.set_content(render_report(found))
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert min(page.locator(each).first.bounding_box()["width"] for each in (".text", "img")) > 340
 
 
 @pytest.mark.parametrize("path", ["?alert=gone", "/explain?alert=gone", "?since=soon"])

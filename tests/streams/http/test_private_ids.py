@@ -41,7 +41,7 @@ def test_the_queue_and_the_metrics_hold_hashes_and_the_original_is_still_found(s
     server.service.store.add([make_alert("raised before an upgrade", user_id="maria.q@example.org")])
     stored = [each.read_bytes() for each in (tmp_path / "home").glob("review.db*")]
     assert not leaked(server.get("/metrics").text, server.get("/review/api/export.csv").text, *stored)
-    restarted = serve(review=True)
+    restarted = serve(queue_only=True)
     first, second = (restarted.cases(search=each) for each in (CANARY["conversation_id"], "123-45-6789"))
     assert len(first) == len(second) > 0 and first == restarted.cases(search=CANARY["id"])
     assert len(restarted.cases(app=CANARY["app"])) == 2 * len(first)

@@ -45,7 +45,7 @@ def test_categories_come_from_the_profile_or_else_from_the_queue(serve, tmp_path
     (tmp_path / "profile.json").write_text(
         json.dumps({"detectors": [{"name": "a", "categories": ["x", "y"]}]})
     )
-    server = serve(review=True, profile=tmp_path)
+    server = serve(queue_only=True, profile=tmp_path)
     for event_id, detector, category in ("1", "a", "x"), ("2", "b", "p"), ("3", "b", "q"):
         server.service.store.add([make_alert(event_id, detector=detector, category=category, basis=None)])
     corrections = (("1", "y"), ("1", "p"), ("2", "q"), ("2", "p"))
@@ -77,7 +77,7 @@ def test_history_sent_after_a_restart_does_not_alert_again(serve, flag_all):
 def test_two_replicas_feed_one_queue_with_each_turn_once(serve, flag_all, trial, tmp_path):
     kafka = {"brokers": trial.open().broker.address, "kafka": trial.settings.kafka}
     review, first, second = (
-        serve(flag_all, review=name == "review", home=tmp_path / name, **kafka)
+        serve(flag_all, queue_only=name == "review", home=tmp_path / name, **kafka)
         for name in ("review", "a", "b")
     )
     first.score(id=1, conversation_id="c", messages=FIRST)

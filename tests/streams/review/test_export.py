@@ -60,6 +60,7 @@ def test_no_cell_is_a_formula_and_no_text_is_lost(text):
                     category="sex",
                     basis="sex",
                     occurred_at=alert.time,
+                    group="g",
                     history=[],
                 )
             ]
@@ -98,7 +99,8 @@ def test_only_the_owner_can_read_an_export_even_over_an_open_file(home):
 def test_labels_are_of_one_detector_and_keep_the_speaker(home, monkeypatch):
     store, roles = Store(home), ("prompt", "response", "text", "tool")
     for role in roles:
-        store.add([make_alert(role, detector="grumble", category="fees", basis=None, ratio=None, role=role)])
+        fields = {"detector": "grumble", "category": "fees", "basis": None, "ratio": None}
+        store.add([make_alert(role, role=role, excerpt=f"A {role}.", **fields)])
         store.decide(role, Ruling(action="confirm", reason="Yes.", category="delay"), "reviewer-1", True)
     monkeypatch.setenv("SAE_MONITOR_HOME", str(home))
 

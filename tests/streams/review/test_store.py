@@ -1,3 +1,4 @@
+import hashlib
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,8 +9,10 @@ import pytest
 
 from streams.review.cases import Filters, Ruling
 from streams.review.formats import FORMATS
+from streams.review.reviewers import Reviewers
 from streams.review.service import Review
-from streams.review.store import PURGE_BATCH, Store
+from streams.review.store import Store
+from streams.review.tables import PURGE_BATCH
 from streams.review.trends import trends
 from streams.runtime.database import Database, StorageError
 from streams.settings import Settings
@@ -109,7 +112,7 @@ def test_trends_count_by_category_against_the_period_before(store):
     by_category = found.by_category["bias"]
     sex = by_category["sex"]
     assert (list(by_category), found.overall.total) == (["sex", "age"], 4)
-    assert (sex.total, sex.before, sex.upheld, by_category["age"].upheld) == (3, 1, 0.5, None)
+    assert (sex.total, sex.before, sex.precision.value, by_category["age"].precision) == (3, 1, 0.5, None)
 
 
 def test_a_resent_alert_is_dropped_only_if_its_turn_has_alerted_or_expired(store):
@@ -194,3 +197,10 @@ def test_the_age_of_the_oldest_open_alert_counts_from_when_it_was_raised(store, 
         )
         decide(store, "e9", "dismiss")
         assert round(server.metric("review_oldest_open_seconds") / 86400) == 3
+
+
+def test_a_migrated_reviewer_keeps_their_password_and_may_still_decide(tmp_path):
+    with Database(tmp_path / "review.db", FORMATS[0]).write() as db:
+        db.execute("INSERT INTO reviewers VALUES ('reviewer-1', ?)", (hashlib.sha256(b"secret").hexdigest(),))
+    reviewers = Reviewers(Store(tmp_path).database)
+    assert reviewers.holder(reviewers.sign_in("reviewer-1", "secret", 60)) == ("reviewer-1", False)
