@@ -82,20 +82,24 @@ class Embedder:
 
         from monitor.encoder.encoder import choose_device
         from monitor.encoder.linear import can_pack
+        from monitor.grounding.quantizing import quantized, suits_int8
 
         disable_progress_bar()
-        if (kind := json.loads((folder / "config.json").read_bytes()).get("model_type")) in CONFIG_MAPPING:
+        config = json.loads((folder / "config.json").read_bytes())
+        if (kind := config.get("model_type")) in CONFIG_MAPPING:
             MODEL_MAPPING.get(CONFIG_MAPPING[kind], None)  # imports the architecture
 
         def load() -> Any:
             device = choose_device(self._device)
-            dtype = torch.bfloat16 if can_pack(device, "bfloat16") else torch.float32
-            return SentenceTransformer(
+            in_int8 = suits_int8(config, device)
+            dtype = torch.bfloat16 if can_pack(device, "bfloat16") and not in_int8 else torch.float32
+            model = SentenceTransformer(
                 str(folder),
                 device=str(device),
                 local_files_only=True,
                 model_kwargs={"use_safetensors": True, "dtype": dtype},
             )
+            return quantized(model) if in_int8 else model
 
         return self._run_model(load)
 
