@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, islice, product
 from typing import Literal, NamedTuple
 
-from monitor.claims.quantities import Quantity, quantities
+from monitor.text.figures import is_negative
+from monitor.text.quantities import Quantity, quantities
 
 Origin = Literal["stated", "asked", "converted", "rounded", "applied", "summed", "chained", "nowhere"]
 
@@ -14,6 +15,7 @@ _MOST_NUMBERS = 24  # of a source, that a sum may use
 _MOST_CHAINED = 16  # numbers in all, beyond which only one step is tried
 _MOST_OWN = 6  # of a question or a claim
 _ROUNDING = 0.03  # the largest share of a value that rounding may change
+_NEGLIGIBLE = 1e-7  # adding a smaller share of a number only gives that number again
 _UNNAMED_UNITS = {("count", "money"), ("count", "percent"), ("money", "count")}  # of a result and a claim
 _YEARLY = re.compile(r"\b(?:year|annual|año|anual)", re.IGNORECASE)
 
@@ -43,7 +45,10 @@ def traces(claim: str, source: str, question: str) -> list[Trace]:
     """Return the simplest origin of each of a claim's numbers."""
     claimed = list(islice(quantities(claim), _MOST_OWN))
     stated, asked = list(quantities(source)), list(quantities(question))[-_MOST_OWN:]
-    found = [_lookup(number, stated, asked) for number in claimed]
+    found = [
+        _lookup(number, [each for each in stated if not _opposed(number, claim, each, source)], asked)
+        for number in claimed
+    ]
     if all(found):
         return [each for each in found if each]
     terms = [*_terms(asked, True), *_terms(stated[:_MOST_NUMBERS], False)]
@@ -55,6 +60,18 @@ def traces(claim: str, source: str, question: str) -> list[Trace]:
     ]
 
 
+def _opposed(number: Quantity, claim: str, other: Quantity, source: str) -> bool:
+    """Say whether a claim's own sign puts its number on the other side of zero from a source's.
+
+    A claim with no sign is left to the model, since "a $5 purchase" rightly quotes a statement's -$5.
+    """
+    return (
+        number.sign in ("+", "-")
+        and other.sign != "()"
+        and is_negative(claim, number) != is_negative(source, other)
+    )
+
+
 def _lookup(number: Quantity, stated: Sequence[Quantity], asked: Sequence[Quantity]) -> Trace | None:
     if same := next((each for each in stated if _same(number, each)), None):
         return Trace(number, "stated", uses=(same,))
@@ -64,7 +81,7 @@ def _lookup(number: Quantity, stated: Sequence[Quantity], asked: Sequence[Quanti
         if _converts(number, each):
             return Trace(number, "converted", f"{each.text} is {number.text}.", (each,))
     for each in stated:
-        if each.kind in (number.kind, "count") and _rounds_to(each.amount, number):
+        if (each.kind == "count" or _alike(number, each)) and _rounds_to(each.amount, number):
             return Trace(number, "rounded", f"{each.text} is about {number.text}.", (each,))
     return None
 
@@ -72,12 +89,17 @@ def _lookup(number: Quantity, stated: Sequence[Quantity], asked: Sequence[Quanti
 def _same(number: Quantity, other: Quantity) -> bool:
     """Say whether two numbers are written alike. A table or JSON may name the unit elsewhere."""
     bare = not {number.kind, other.kind}.isdisjoint(("count", "date"))
-    units_agree = bare or (number.kind, number.size) == (other.kind, other.size)
+    units_agree = bare or (_alike(number, other) and number.size == other.size)
     return units_agree and math.isclose(number.value, other.value)
 
 
+def _alike(number: Quantity, other: Quantity) -> bool:
+    """Say whether two numbers are of one kind and, if they are money, of one currency."""
+    return number.kind == other.kind and (number.kind != "money" or number.unit.fits(other.unit))
+
+
 def _converts(number: Quantity, other: Quantity) -> bool:
-    if other.kind == number.kind:
+    if _alike(number, other):
         return math.isclose(number.amount, other.amount, rel_tol=0.02 if number.kind == "time" else 1e-9)
     # A bare number may be months, cents, a fraction, or in thousands or millions.
     scales = (0.01, 1e3, 1e6) if other.value >= 100 or other.value % 1 else ()
@@ -98,7 +120,7 @@ def _multipliers(claimed: Sequence[Quantity], number: Quantity) -> list[Quantity
 
 def _terms(numbers: Sequence[Quantity], asked: bool) -> list[_Term]:
     return [
-        _Term(each.amount, each.kind, each.text.lower(), asked, () if asked else (each,))
+        _Term(each.amount, each.kind, each.text.lower().lstrip("-−–"), asked, () if asked else (each,))
         for each in {(each.amount, each.kind): each for each in numbers}.values()
         if each.kind != "date"
     ]
@@ -143,8 +165,8 @@ def _steps(a: _Term, b: _Term) -> Iterator[_Term]:
         text = f"{first.text} {operation} {second.text}"
         return _Term(amount, kind or first.kind, text, a.asked or b.asked, a.uses + b.uses)
 
-    if a.kind == b.kind:
-        low, high = sorted((a, b))
+    low, high = sorted((a, b))
+    if a.kind == b.kind and not 0 < low.amount < _NEGLIGIBLE * high.amount:
         yield step(a, "plus", b, a.amount + b.amount)
         yield step(high, "minus", low, high.amount - low.amount)
     for base, factor in ((a, b), (b, a)):

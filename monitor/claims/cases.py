@@ -8,10 +8,10 @@ from typing import NamedTuple, get_args
 from monitor.claims.arithmetic import Origin, Trace, traces
 from monitor.claims.excerpts import Excerpt
 from monitor.claims.limits import comparisons
-from monitor.claims.quantities import quantities
 from monitor.claims.statements import statements
 from monitor.claims.terms import is_number, terms
 from monitor.text.cleaning import clean
+from monitor.text.quantities import quantities
 from monitor.text.sentences import Span
 
 _LONGEST_QUESTION = 240  # characters, from its end

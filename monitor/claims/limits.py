@@ -4,8 +4,8 @@ import math
 import re
 from typing import Literal, NamedTuple
 
-from monitor.claims.quantities import Quantity, quantities
 from monitor.claims.terms import terms
+from monitor.text.quantities import Quantity, quantities
 
 Bound = Literal["minimum", "maximum"]
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from monitor.text.cleaning import clean
 from monitor.text.sentences import LONGEST, Span, sentences
+from monitor.text.tables import with_units
 
 _CELL_BREAK = re.compile(r"\||\t")
 _TABLE_RULE = re.compile(r"[\s|:+=-]*")
@@ -21,6 +22,7 @@ _JSON_TOKEN = re.compile(r"""("(?:[^"\n]|(?<=\\)")*+"|'[^'\n]*+'|[^\s{}\[\],:]++
 _WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 _JSON_WORDS = {"true": "yes", "false": "no", "null": "none", "True": "yes", "False": "no", "None": "none"}
 _LONGEST_TITLE = 100  # characters
+_CAPTION_REACH = 300  # characters before a table
 
 
 class Statement(NamedTuple):
@@ -44,7 +46,7 @@ def _prose(text: str, start: int, end: int) -> Iterator[Statement]:
     heading: Statement | None = None
     introduction: Statement | None = None
     lines = [(start + first, start + last) for first, last in _lines(text[start:end])]
-    for is_table, group in groupby(lines, lambda line: len(_cells(text, line)) > 1):
+    for is_table, group in groupby(lines, lambda line: len(_cells(text[slice(*line)])) > 1):
         block = list(group)
         if is_table and len(block) > 1:
             title = introduction or heading
@@ -75,8 +77,8 @@ def _lines(text: str) -> Iterator[Span]:
         start += len(line) + 1
 
 
-def _cells(text: str, line: Span) -> list[str]:
-    return _CELL_BREAK.split(text[slice(*line)].strip().removeprefix("|").removesuffix("|"))
+def _cells(line: str) -> list[str]:
+    return _CELL_BREAK.split(line.strip().removeprefix("|").removesuffix("|"))
 
 
 def _rows(text: str, lines: list[Span], title: str) -> Iterator[Statement]:
@@ -84,11 +86,13 @@ def _rows(text: str, lines: list[Span], title: str) -> Iterator[Statement]:
     rows = [line for line in lines if not _TABLE_RULE.fullmatch(text, *line)]
     if not rows:
         return
-    names = [clean(cell)[:_LONGEST_TITLE] for cell in _cells(text, rows[0])]
+    names = [clean(cell)[:_LONGEST_TITLE] for cell in _cells(text[slice(*rows[0])])]
     ruled = len(rows) < len(lines)
     has_header = len(rows) > 1 and (ruled or not any(map(str.isdigit, "".join(names))))
-    for row in rows[has_header:]:
-        cells = [clean(cell) for cell in _cells(text, row)]
+    above = text[max(0, rows[0][0] - _CAPTION_REACH) : rows[0][0]]
+    in_full = with_units("\n".join([above, *(text[slice(*row)] for row in rows)])).split("\n")[-len(rows) :]
+    for row, line in zip(rows[has_header:], in_full[has_header:], strict=True):
+        cells = [clean(cell) for cell in _cells(line)]
         if has_header and len(cells) == len(names):
             named = (f"{name} is {cell}" for name, cell in zip(names[1:], cells[1:], strict=True) if cell)
             words = f"{names[0]} {cells[0]}: {', '.join(named)}".strip()

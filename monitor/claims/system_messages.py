@@ -6,11 +6,12 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from monitor.claims.instructions import instruction_odds
-from monitor.claims.quantities import Kind, quantities
 from monitor.claims.statements import statements
 from monitor.claims.terms import is_number, terms
 from monitor.claims.text_cache import cached_by_text
+from monitor.text.quantities import quantities
 from monitor.text.sentences import Span
+from monitor.text.units import Kind
 
 _PRICES: frozenset[Kind] = frozenset({"money", "percent"})
 _SURE = 10.0  # the most log-odds that one statement can have of being a fact

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from monitor.claims.quantities import quantities
+from monitor.text.quantities import quantities
 
 _STEM = 5  # letters; a prefix joins a word's forms, and often an English word with its Spanish cognate
 _WORD = re.compile(r"[a-z]{3,}")

@@ -1,13 +1,17 @@
 """Group a document's paragraphs into chunks that stay within one section."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from monitor.grounding.readers.blocks import Block
+from monitor.grounding.readers.blocks import LONGEST_HEADING, Block
 from monitor.text.sentences import sentences
+from monitor.text.tables import caption_in
 
 LONGEST = 900  # characters; with its headings, that fills a small embedder's 256 tokens
+_ASIDE = re.compile(r"\([^()]{4,}\)")
+_AMOUNT_CELL = re.compile(r"\| [^\w|]{0,3}(?!(?:19|20)\d\d\b)\d")
 
 
 class Chunk(NamedTuple):
@@ -18,7 +22,7 @@ class Chunk(NamedTuple):
 
 
 def chunks(blocks: Iterable[Block]) -> Iterator[Chunk]:
-    for headings, group in groupby(_under_headings(blocks), lambda pair: pair[0]):
+    for headings, group in groupby(_under_headings(_captioned(blocks)), lambda pair: pair[0]):
         text, page, opens = "", None, True
         for block in (piece for _, paragraph in group for piece in _pieces(paragraph)):
             if text and len(text) + len(block.text) >= LONGEST:
@@ -29,6 +33,23 @@ def chunks(blocks: Iterable[Block]) -> Iterator[Chunk]:
                 text, page = block.header if len(block.header) < LONGEST // 3 else "", block.page
             text = f"{text}\n{block.text}" if text else block.text
         yield Chunk(headings, text, page, opens)
+
+
+def _captioned(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Put a caption such as "(in millions)" into the header of each row of its table, however far below."""
+    caption, in_table = "", False
+    for block in blocks:
+        is_row = bool(block.header) or " | " in block.text
+        if not is_row and (in_table or len(block.text) > LONGEST_HEADING):
+            caption = ""
+        if block.level and _ASIDE.fullmatch(block.text):
+            block = block._replace(level=0)  # "(Unaudited)" is set like the title above it, but is none
+        if caption and not block.level and caption not in block.header:
+            block = block._replace(header=f"({caption})\n{block.header}".strip())
+        yield block
+        if not is_row or not _AMOUNT_CELL.search(block.text):
+            caption = caption_in(block.text) or caption
+        in_table = is_row
 
 
 def _under_headings(blocks: Iterable[Block]) -> Iterator[tuple[str, Block]]:

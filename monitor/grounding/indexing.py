@@ -11,7 +11,7 @@ from typing import Any
 
 from monitor.grounding.chunking import chunks
 from monitor.grounding.embedder import Embedder
-from monitor.grounding.layout import FORMAT, check_stamp, searchable, stamp
+from monitor.grounding.layout import check_stamp, searchable, stamp
 from monitor.grounding.options import IndexSettings
 from monitor.grounding.readers import READERS, read_blocks
 from monitor.grounding.stores import Collection, open_store, rows
@@ -19,6 +19,7 @@ from monitor.schema.errors import MonitorError
 from monitor.text.cleaning import well_formed
 
 MAX_BYTES = 64 << 20
+_CHUNKING = 2  # raised when files are cut differently, so that unchanged ones are read again
 _STEP = 256  # chunks embedded and stored at a time
 _SCANNED = "; a scan needs OCR first"
 
@@ -117,7 +118,7 @@ class _Writer:
         if path.stat().st_size > MAX_BYTES:
             raise MonitorError(f"a document may have {MAX_BYTES >> 20} MiB; split it")
         data = path.read_bytes()
-        digest = _hash([FORMAT, source, hashlib.sha256(data).hexdigest()])
+        digest = _hash([_CHUNKING, source, hashlib.sha256(data).hexdigest()])
         held = self.stored.get(path, {})
         if held and all(m["digest"] == digest and m["chunks"] == len(held) for m in held.values()):
             return {}

@@ -1,77 +1,49 @@
 """Find the figures, deadlines and rules that a text states. Every pattern takes linear time."""
 
+import math
 import re
 from collections.abc import Iterator
-from decimal import Decimal
-from typing import NamedTuple
+from itertools import chain, pairwise
 
+from monitor.text.quantities import MONTH, Quantity, quantities
 from monitor.text.screening import Screened
+from monitor.text.units import COUNT, DATE, unit_named
 
-_UNITS_AND_TEENS = (
-    "zero one two three four five six seven eight nine ten "
-    "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_MONTHS = "jan/ene feb mar apr/abr may jun jul aug/ago sep oct nov dec/dic"
+_MONTH_NUMBERS = {name: n for n, names in enumerate(_MONTHS.split(), 1) for name in names.split("/")}
+_MONTH_BEFORE = re.compile(rf"\b(?-i:(?=[A-Z]))({MONTH})\s$", re.IGNORECASE)
+_MONTH_AFTER = re.compile(rf"\s(?:de\s|(?:of\s)?(?-i:(?=[A-Z])))({MONTH})(?!\w)", re.IGNORECASE)
+_TO = re.compile(r"\s?[-–—]\s?|\s(?:to|or|and|a|o|y)\s|-\s?(?:to|or)[\s-]")
+_AGE_BEFORE = re.compile(r"\baged?(?:\sof)?\s$", re.IGNORECASE)
+_DEADLINE_BEFORE = re.compile(r"\b(?:within|than|after|in|least|for|takes?|to)\s$", re.IGNORECASE)
+_LIMIT_BEFORE = re.compile(
+    r"\b(?:up\sto|at\s(?:least|most)|than|(?:maximum|minimum|limit)\sof|limited\sto|hasta|(?:máximo|mínimo)\sde)\s$",
+    re.IGNORECASE,
 )
-_ORDINAL_UNITS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_MONTHS = "january february march april may june july august september october november december"
-
-_WORDS = {word: n for n, word in enumerate(_UNITS_AND_TEENS.split())}
-_WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
-_ORDINALS = {word: n for n, word in enumerate(_ORDINAL_UNITS.split(), 1)}
-_ORDINALS |= {re.sub("y$", "ie", word) + "th": n for word, n in _WORDS.items() if n > 12}
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-_SHORT_SCALES = {"k": 10**3, "m": 10**6, "mm": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9, "t": 10**12}
-_FRACTIONS = {"½": "1/2", "¼": "1/4", "¾": "3/4", "⅛": "1/8"}
-_MONTH_NUMBERS = {name[:3]: n for n, name in enumerate(_MONTHS.split(), 1)}
-# How a unit is written, the unit that it is compared in, and how many of those it makes.
-_UNITS = [
-    (r"(?:business|working|banking)[\s-]days?", "business day", "1"),
-    (r"(?:calendar[\s-])?days?", "day", "1"),
-    (r"weeks?", "day", "7"),
-    (r"(?:calendar[\s-])?months?", "month", "1"),
-    (r"(?:calendar[\s-])?(?:years?|yrs?)", "month", "12"),
-    (r"(?:billing|statement)[\s-]cycles?", "billing cycle", "1"),
-    (r"hours?|hrs?", "hour", "1"),
-    (r"%|per[\s-]?cent|percentage[\s-]points?", "percent", "1"),
-    (r"basis[\s-]points?|bps?", "percent", "0.01"),
-    (r"\$|US\$|USD|(?:U\.?S\.?\s)?dollars?|bucks", "dollar", "1"),
-    (r"¢|cents?", "dollar", "0.01"),
-    (r"€|EUR|euros?", "euro", "1"),
-    (r"£|GBP|pounds?", "pound", "1"),
-    (r"aged?(?:\sof)?", "month", "12"),
-]
-_UNIT_PATTERNS = [(re.compile(pattern, re.I), unit, Decimal(size)) for pattern, unit, size in _UNITS]
-
-_GAP = r"[\s*_\u2010\u2011-]{0,6}+"  # spaces, hyphens and Markdown's emphasis
-_WORD = rf"(?:{'|'.join([*_WORDS, *_ORDINALS])})\b"
-_SCALE = rf"(?:{'|'.join(_SCALES)})\b"
-_BIG = rf"(?:hundred\b|{_SCALE})"
-_JOIN = r"(?:(?:(?<=hundred)|(?<=thousand))[ ]and[ ]|[ -])"
-_FRACTION = r"(?:[½¼¾⅛]|[1-9][/⁄](?:16|[2348])(?!\d))"
-_DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,5}|\d{1,18})(?:\.\d{1,9})?(?!\d)|\.\d{1,9}(?!\d)"
-_NUMBER = rf"""(?:
-    (?:\d{{1,3}}[ -]?)?{_FRACTION} | (?:{_DIGITS})(?:st|nd|rd|th)? | (?:one[ -])?half(?:\ an?)?\b
-  | (?:{_WORD}|a\ {_BIG}) (?:{_JOIN}(?:{_WORD}|{_BIG})){{0,12}}+
-    (?:\ point(?:\ {_WORD}){{1,3}}|\ and\ (?:a|one)[ -]half)?
-)"""
-_TO = r"(?:\s?[-–—]\s?|\s(?:to|or|and)\s|-\s?(?:to|or)[\s-])"
-_MONTH = rf"(?:{'|'.join(f'{name[:3]}(?:{name[3:]}|[.])?' for name in _MONTHS.split())})"
-_FIGURE = re.compile(
-    rf"""(?<![^\W_])(?<!\d[.,/])(?:
-      (?P<sign>(?:US)?\$|[€£]|USD|EUR|GBP|aged?(?:\sof)?\s) {_GAP} (?P<signed>{_NUMBER})
-        (?:[-–](?P<upper>{_DIGITS}))? (?:{_GAP}(?P<signed_scale>{_SCALE})|(?P<short>bn|mn|mm|[kmbt])\b)?
-    | (?P<month>{_MONTH})\s(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b(?![%]|[.,]\d)
-    | (?P<day_first>[0-3]?\d)(?:st|nd|rd|th)?\s(?:of\s)?(?P<month_last>(?-i:(?=[A-Z])){_MONTH})(?!\w)
-    | (?:(?P<lower>{_NUMBER}){_TO})?? (?P<number>{_NUMBER}) (?:\s?\(\d{{1,4}}\))?
-        (?:{_GAP}(?P<scale>{_SCALE}))? {_GAP} (?:(?:or\s(?:more|fewer|less)|full|consecutive|additional)\s)?
-        (?:of\s(?:1|one|a)\s(?=per))?
-        (?P<unit>{"|".join(pattern for pattern, _, _ in _UNITS[:-1])})(?:(?<![a-z])|(?![a-z]))
-    )""",
+_RATE_AFTER = re.compile(
+    r"(?:\s[^\W\d]{2,20}){1,3}\s(?:a|per|each|al|por)\s(?:day|week|month|year|día|mes|año)\b"
+)
+# A number that names a thing, such as a form, a step or a telephone line, counts nothing.
+_NAME_BEFORE = re.compile(
+    r"""(?: [^\W\d][-/(] | \d[-/:)]\s? | [\#§\[+]\s?
+      | \b(?:form|item|section|rule|part|chapter|regulation|title|article|paragraph|note|page|step|option
+           |opción|sección|sec|plan|paso|tier|level|line|box|suite|press|dial|call|text|code|zip|no\.|number|número|ending(?:\sin)?
+           |ends\sin|termina(?:da)?\sen|cfr|u\.s\.c\.|s&p|nasdaq|russell|ftse|version|id)s?[:\s]\s?
+    )$""",
     re.IGNORECASE | re.VERBOSE,
 )
-_BARE = re.compile(rf"(?<![\w.,])(?:{_DIGITS})")
-_TABLE_SCALE = re.compile(rf"\bin ({'|'.join(_SCALES)})s\b", re.IGNORECASE | re.ASCII)
-_DEADLINE_BEFORE = re.compile(r"\b(?:within|than|after|in|least|for|takes?|to)\s$", re.IGNORECASE)
+_NAME_AFTER = re.compile(r"\(\w|[-/:]\d|-[A-Z]{1,4}\b|\)\s?\d{3}-|\s(?:CFR|U\.S\.C|[ap]\.m\.|plans?\b)")
+_LIST_MARK = re.compile(r"(?:^|(?<=[\n.:;]))[\s*#]{0,8}\d{1,2}[.)]", re.MULTILINE)
+_SCORES = re.compile(r"\d{3}[-–]\d{3}(?![\d-])")  # "620-680", but no telephone number
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_LOSS = re.compile(
+    r"""(?<!\()\b(?:loss(?:es)?|los[te]|fell|fall\w*|declin\w+|decreas\w+|drop\w*|down|lower|shr[ai]nk|negative
+    |deficit|overdrawn|outflows?|pérdidas?|perdió|cayó|bajó|caída|negativ[oa])\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_CLAUSE_END = re.compile(r"[.;]\s|\n|,\s(?:and|but|while)\s")
+_YEARS, _YOUNGEST = unit_named("years"), 13
+_NEAR = 60  # characters
 _RULE = re.compile(
     r"""\b(?:
       must(?!\s(?:say|admit|feel|seem|have\sbeen|apologi[sz]e|be\s(?:so|very|really|such|hard|tough|a\srelief
@@ -86,109 +58,113 @@ _RULE = re.compile(
 )
 _SPEAKER = re.compile(r"\bI(?:['’]m|\sam)?\s(?:not\s)?$")
 _RULES = Screened(_RULE)
-# Most places can start no figure. This finds the character before each that may, in lower-case ASCII.
-# There "?" stands for any other character, and the four that `re` takes for ASCII letters are those letters.
-_BEFORE_A_START = re.compile(
-    rf"""[^a-z0-9](?=[0-9$?] | \.[0-9?] | a[ ][htmb] | us[$d] | eur | gbp | age | half
-    | {_WORD} | {_MONTH}[^a-z][0-9?])""".replace(r"\b", "(?![a-z])").encode(),
-    re.VERBOSE,
-)
-_AS_ASCII = str.maketrans("İıſ\u212a", "iisk")
-
-
-class Figure(NamedTuple):
-    value: Decimal
-    unit: str
-    span: tuple[int, int]
-    step: Decimal = Decimal(0)  # what it was rounded to: a billion for "$391 billion"
-
-    def agrees_with(self, source: "Figure") -> bool:
-        return self.unit == source.unit and abs(self.value - source.value) * 2 <= self.step
 
 
 def states_a_claim(text: str) -> bool:
-    """Whether the text has a figure with a unit, a date, or the wording of a rule."""
+    """Say whether the text has a figure, a date, or the wording of a rule."""
     rules = (m for m in _RULES.finditer(text) if not _SPEAKER.search(text, max(0, m.start() - 12), m.start()))
-    return any(map(_is_figure, _matches(text))) or any(rules)
+    return any(figures(text)) or any(rules)
 
 
-def figures(text: str) -> Iterator[Figure]:
-    """Amounts, rates, periods and dates, in digits or words. A range gives both of its ends."""
-    for match in filter(_is_figure, _matches(text)):
-        if date := _date(match):
-            month = _MONTH_NUMBERS.get(date[0][:3].lower(), 0)
-            yield Figure(Decimal(100 * month + date[1]), "date", match.span())
-        else:
-            yield from _quantities(match)
+def figures(text: str) -> Iterator[Quantity]:
+    """Yield the amounts, rates, periods, dates and counts that a text states. A range gives both ends."""
+    found, joined = chain(quantities(text), [None]), False
+    for number, following in pairwise(found):
+        assert number is not None
+        if joined:
+            joined = False
+        elif following and (ends := _range(text, number, following)):
+            joined = True
+            yield from ends
+        elif figure := _figure(text, number):
+            yield figure
 
 
-def table_figures(text: str) -> Iterator[Figure]:
-    """The amounts of a table that names its unit once, as in "(dollars in millions)"."""
-    if scale := _TABLE_SCALE.search(text):
-        for match in _BARE.finditer(text):
-            yield Figure(_value(match[0]) * _SCALES[scale[1].lower()], "dollar", match.span())
+def agree(figure: Quantity, source: Quantity) -> bool:
+    """Say whether two figures have one size and unit. "$391 billion" may be a finer amount, rounded."""
+    if {figure.unit, source.unit} == {COUNT, _YEARS}:  # an age is often a bare number
+        return figure.value == source.value >= _YOUNGEST
+    # A table in millions need not name its currency, nor an answer that speaks of it.
+    unnamed = any(each.unit is COUNT and each.scale > 1 for each in (figure, source))
+    if not (figure.unit.fits(source.unit) or (unnamed and "money" in (figure.kind, source.kind))):
+        return False
+    step = min(figure.step, figure.scale)
+    rounded = figure.scale > 1 and figure.value >= 10 * step
+    return math.isclose(figure.amount, source.amount, abs_tol=step / 2 if rounded else 0)
 
 
-def _matches(text: str) -> Iterator[re.Match[str]]:
-    """Yield what `_FIGURE.finditer` would, several times as fast."""
-    end, letters = 0, text.translate(_AS_ASCII) if any(chr(each) in text for each in _AS_ASCII) else text
-    for before in _BEFORE_A_START.finditer(b" " + letters.encode("ascii", "replace").lower()):
-        if before.start() >= end and (match := _FIGURE.match(text, before.start())):
-            end = match.end()
-            yield match
+def is_negative(text: str, number: Quantity) -> bool:
+    """Say whether a number has a minus, or has no sign and stands in a clause about a loss or a fall."""
+    if number.sign:
+        return number.sign != "+"
+    start, end = number.span
+    before = _CLAUSE_END.split(text[max(0, start - _NEAR) : start])[-1]
+    return bool(_LOSS.search(before) or _LOSS.search(" ".join(text[end : end + _NEAR].split()[:3])))
 
 
-def _date(match: re.Match[str]) -> tuple[str, int] | None:
-    month = match["month"] or match["month_last"]
-    return (month, int(match["day"] or match["day_first"])) if month else None
+def _range(text: str, low: Quantity, high: Quantity) -> tuple[Quantity, Quantity] | None:
+    """Give both ends of "3 to 5 days" or "$5-10 million" the unit and scale that only one of them has."""
+    between = text[low.span[1] : high.span[0]]
+    if not _TO.fullmatch(between) or low.form in ("ordinal", "loose") or "date" in (low.kind, high.kind):
+        return None
+    scale = high.scale if low.scale == 1 and low.value * high.scale < high.value else 1
+    if low.unit is COUNT and (high.unit is not COUNT or scale > 1):
+        unit = high.unit
+    elif low.kind == "money" and (high.unit is COUNT or scale > 1) and between.strip() in ("-", "–", "to"):
+        unit = low.unit
+    elif _SCORES.match(text, low.span[0]) and not _before(_NAME_BEFORE, text, low.span[0]):
+        unit = COUNT
+    else:
+        return None
+    if low.value >= high.value or _YEAR.fullmatch(low.text):  # "in 2023 and 5 days later"
+        return None
+    span = low.span[0], high.span[1]
+    low = low._replace(value=low.value * scale, step=low.step * scale, scale=low.scale * scale)
+    return low._replace(unit=unit, span=span), high._replace(unit=unit, span=span)
 
 
-def _is_figure(match: re.Match[str]) -> bool:
-    date = _date(match)
-    return date[0][0].isupper() and 1 <= date[1] <= 31 if date else not _is_idiom(match)
+def _figure(text: str, number: Quantity) -> Quantity | None:
+    start, end = number.span
+    if number.unit is DATE:
+        month = _before(_MONTH_BEFORE, text, start) or _MONTH_AFTER.match(text, end)
+        if not month or not 1 <= number.value <= 31 or "digits" not in number.form:
+            return None
+        value = 100 * _MONTH_NUMBERS.get(month[1][:3].lower(), 0) + number.value
+        return number._replace(value=value, span=(min(start, month.start()), max(end, month.end())))
+    if number.unit is not COUNT:
+        return None if _is_idiom(text, number) else number
+    if age := _before(_AGE_BEFORE, text, start):
+        return number._replace(unit=_YEARS, span=(age.start(), end))
+    return number if _counts(text, number) else None
 
 
-def _quantities(match: re.Match[str]) -> Iterator[Figure]:
-    written = (match["sign"] or match["unit"]).strip()
-    unit, size = next((unit, size) for pattern, unit, size in _UNIT_PATTERNS if pattern.fullmatch(written))
-    scale = (_SCALES | _SHORT_SCALES).get(
-        (match["scale"] or match["signed_scale"] or match["short"] or "").lower(), 1
+def _is_idiom(text: str, number: Quantity) -> bool:
+    """No period is stated in "$5 a month" or in "one day you will retire"."""
+    words = number.text.lower()
+    if number.form == "article" and words.startswith("one"):
+        return words[4:] in ("day", "minute") and not _before(_DEADLINE_BEFORE, text, number.span[0])
+    return number.form == "loose" or (number.form == "article" and number.value == 1)
+
+
+def _counts(text: str, number: Quantity) -> bool:
+    """Say whether a bare number is a figure, such as a credit score, and not a name, year or list mark."""
+    start, end = number.span
+    if number.scale > 1 and number.form == "words":
+        return True
+    if number.form != "digits":
+        limited = _before(_LIMIT_BEFORE, text, start) or _RATE_AFTER.match(text, end)
+        return number.form == "words" and number.value >= 1 and bool(limited)
+    small_aside = number.sign == "()" and len(number.text) < 3  # "(1)"
+    mark = _LIST_MARK.search(text, max(0, start - 8), end + 1)
+    return not (
+        small_aside
+        or (mark and mark.end() == end + 1)
+        or _YEAR.fullmatch(number.text)
+        or (number.text.isdigit() and (len(number.text) > 6 or number.text.startswith("00")))
+        or _before(_NAME_BEFORE, text, start)
+        or _NAME_AFTER.match(text, end)
     )
-    values = [_value(number) for number in match.group("lower", "number", "signed", "upper") if number]
-    span = match.span()
-    # "In 2023 and 5 days later" is no range.
-    if len(values) == 2 and values[0] >= values[1]:
-        values, span = (
-            (values[1:], (match.start("number"), span[1])) if match["lower"] else (values[:1], span)
-        )
-    for value in values:
-        _, digits, exponent = value.as_tuple()
-        rounded = scale > 1 and len(digits) > 1
-        yield Figure(value * scale * size, unit, span, Decimal(rounded * scale).scaleb(int(exponent)))
 
 
-def _is_idiom(match: re.Match[str]) -> bool:
-    """No period is stated in "one day you will retire" or in "your first year"."""
-    number, unit = (match["number"] or "").lower(), (match["unit"] or "").lower()
-    if number in _ORDINALS:
-        return not unit.startswith(("business", "working", "banking", "calendar")) and _ORDINALS[number] < 3
-    before = _DEADLINE_BEFORE.search(match.string, max(0, match.start() - 8), match.start())
-    return number == "one" and unit == "day" and not before
-
-
-def _value(number: str) -> Decimal:
-    number = re.sub("[½¼¾⅛]", lambda match: f" {_FRACTIONS[match[0]]}", number.casefold().replace("⁄", "/"))
-    if fraction := re.fullmatch(r"(\d*?)[ -]*(\d)/(\d+)", number):
-        return Decimal(fraction[1] or 0) + Decimal(fraction[2]) / Decimal(fraction[3])
-    if digits := re.match(r"[\d,.]+", number):
-        return Decimal(digits[0].replace(",", ""))
-    whole, _, decimals = re.sub(r"(?:one[ -])?half.*", "half", number).partition(" point ")
-    total = part = Decimal(0)
-    for word in re.split("[ -]", whole):
-        if word == "hundred":
-            part = (part or Decimal(1)) * 100
-        elif word in _SCALES:
-            total, part = total + (part or 1) * _SCALES[word], Decimal(0)
-        else:
-            part += Decimal("0.5") if word == "half" else _WORDS.get(word) or _ORDINALS.get(word, 0)
-    return total + part + Decimal(f"0.{''.join(str(_WORDS.get(word, 0)) for word in decimals.split())}")
+def _before(pattern: re.Pattern[str], text: str, start: int) -> re.Match[str] | None:
+    return pattern.search(text, max(0, start - 16), start)

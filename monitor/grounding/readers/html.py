@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from monitor.grounding.readers.blocks import LONGEST_HEADING, Block, styled_level, tidy
 from monitor.schema.extras import needs_extra
+from monitor.text.units import SIGN
 
 with needs_extra("retrieval"):
     from bs4 import BeautifulSoup, UnusualUsageWarning
@@ -24,7 +25,7 @@ _ROWS = {"table", "caption", "tr"}
 _TABLE_PARTS = {*_ROWS, "td", "th"}
 _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _BOLD = re.compile(r"font-weight\s*:\s*(?:bold|[6-9]00)", re.IGNORECASE)
-_LONE_SIGN = re.compile(r"(?<=[$€£(]) \| | \|(?= [%)])")
+_LONE_SIGN = re.compile(rf"(?:^|(?<=\| ))((?![A-Z]{{3}}){SIGN}\(?|\() \| | \|(?= [%)])")
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=\w+:).*?\n---[ \t]*\n", re.DOTALL)
 _LONGEST_ROW = 1000  # characters; a longer one lays out the page and holds no data
 
@@ -106,7 +107,7 @@ def _rows(table: Tag) -> list[Block]:
     for part in (tag for tag in _tags(table) if tag.name in _TABLE_PARTS):
         cells += [[]] if part.name in _ROWS else []
         cells[-1].append(_text(part, skip=_TABLE_PARTS))
-    lines = [_LONE_SIGN.sub("", " | ".join(filter(None, row))) for row in cells if any(row)]
+    lines = [_LONE_SIGN.sub(r"\1", " | ".join(filter(None, row))) for row in cells if any(row)]
     if not lines or max(map(len, lines)) > _LONGEST_ROW:
         return []
     if len(lines) == 1:
