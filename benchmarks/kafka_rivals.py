@@ -9,7 +9,8 @@ import faust
 
 from monitor.records import parse_record
 from streams.cli.common import load_monitor
-from streams.kafka.worker import run
+from streams.kafka.worker import Worker
+from streams.runtime.service import run
 from streams.settings import load_settings
 
 settings = load_settings()
@@ -52,4 +53,4 @@ def free() -> Any:
 
 
 if __name__ == "__main__":
-    asyncio.run(bare()) if sys.argv[1] == "bare" else run(settings, free)
+    asyncio.run(bare()) if sys.argv[1] == "bare" else run(settings, lambda _: Worker(settings, free, None))

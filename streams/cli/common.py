@@ -29,6 +29,9 @@ HostFlag = Annotated[str | None, typer.Option("--host", help="Address to listen 
 REVIEW_PORT, WORKER_PORT = 8010, 8020
 _PORTS = f"8000 for serve, {REVIEW_PORT} for review and {WORKER_PORT} for worker"
 PortFlag = Annotated[int | None, typer.Option("--port", help=f"Port to listen on; by default, {_PORTS}.")]
+ProcessesFlag = Annotated[
+    int | None, typer.Option(metavar="N", help="Processes behind the port, each with a model; by default, 1.")
+]
 
 # Users' text is printed on these, so nothing in it may be taken for markup.
 out = Console(markup=False, emoji=False, highlight=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,7 @@ from streams.cli.common import (
     ConfigFlag,
     HostFlag,
     PortFlag,
+    ProcessesFlag,
     ProfileFlag,
     err,
     grounded,
@@ -20,6 +21,10 @@ from streams.cli.common import (
     progress_bars,
     settings_from,
 )
+
+if TYPE_CHECKING:
+    from streams.runtime.service import Service
+    from streams.settings import Settings
 
 app = typer.Typer()
 
@@ -33,13 +38,22 @@ def worker(
     profile: ProfileFlag = None,
     host: HostFlag = None,
     port: PortFlag = None,
+    processes: ProcessesFlag = None,
     config: ConfigFlag = None,
 ) -> None:
     """Score the input topics, and publish verdicts, alerts, triggers and vectors."""
-    from streams.kafka.worker import run
+    from streams.runtime.service import run
 
-    settings = settings_from(config, defaults=_WORKER, brokers=brokers, profile=profile, host=host, port=port)
-    run(settings, *grounded(settings))
+    settings = settings_from(
+        config, defaults=_WORKER, brokers=brokers, profile=profile, host=host, port=port, processes=processes
+    )
+    run(settings, _make_worker, settings.processes)
+
+
+def _make_worker(settings: "Settings") -> "Service":
+    from streams.kafka.worker import Worker
+
+    return Worker(settings, *grounded(settings))
 
 
 @app.command()

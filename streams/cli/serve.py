@@ -12,6 +12,7 @@ from streams.cli.common import (
     ConfigFlag,
     HostFlag,
     PortFlag,
+    ProcessesFlag,
     ProfileFlag,
     err,
     grounded,
@@ -22,6 +23,8 @@ from streams.cli.common import (
 
 if TYPE_CHECKING:
     from streams.review.reviewers import Reviewers
+    from streams.runtime.service import Service
+    from streams.settings import Settings
 
 app = typer.Typer()
 reviewers = typer.Typer(help="Say who may use the review page.", no_args_is_help=True)
@@ -37,15 +40,22 @@ def serve(
     port: PortFlag = None,
     profile: ProfileFlag = None,
     brokers: BrokersFlag = None,
+    processes: ProcessesFlag = None,
     config: ConfigFlag = None,
 ) -> None:
     """Run the HTTP guardrail, with the review page. With brokers, it also publishes events."""
-    from streams.guardrail.service import Guardrail
     from streams.runtime.service import run
 
-    settings = settings_from(config, brokers=brokers, profile=profile, host=host, port=port)
-    load, ground = grounded(settings)
-    run(settings, lambda: Guardrail(settings, load, ground))
+    settings = settings_from(
+        config, brokers=brokers, profile=profile, host=host, port=port, processes=processes
+    )
+    run(settings, _make_guardrail, settings.processes)
+
+
+def _make_guardrail(settings: "Settings") -> "Service":
+    from streams.guardrail.service import Guardrail
+
+    return Guardrail(settings, *grounded(settings))
 
 
 @app.command()
@@ -63,7 +73,7 @@ def review(
     settings = settings_from(
         config, defaults={"port": REVIEW_PORT}, brokers=brokers, profile=profile, host=host, port=port
     )
-    run(settings, lambda: Review(settings, lambda: load_monitor(settings)))
+    run(settings, lambda _: Review(settings, lambda: load_monitor(settings)))
 
 
 @app.command()

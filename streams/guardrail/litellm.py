@@ -17,6 +17,7 @@ from streams.runtime.logs import log
 from streams.runtime.openapi import takes
 from streams.runtime.parsing import parsed
 from streams.runtime.problems import documented
+from streams.runtime.processes.child import shared
 
 PATH = "/beta/litellm_basic_guardrail_api"
 
@@ -52,7 +53,7 @@ async def _telling_reading(checks: Checks, apart: Record, joined: Record) -> Rec
 
 
 def router(checks: Checks) -> APIRouter:
-    routes, calls, warned = APIRouter(tags=["guardrail"]), Calls(), False
+    routes, calls, warned = APIRouter(tags=["guardrail"]), shared(Calls), False
 
     async def exchange(call: Call) -> tuple[Record, bool]:
         """Return an answer behind its request, and whether that is known."""

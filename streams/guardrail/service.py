@@ -14,6 +14,7 @@ from streams.review.context import ReviewContext
 from streams.review.service import Load, QueueService
 from streams.runtime.logs import log
 from streams.runtime.problems import MODERATIONS
+from streams.runtime.processes.child import Health
 from streams.runtime.server import CloseConnections
 from streams.settings import Settings
 from streams.sinks.webhook import open_webhook
@@ -33,20 +34,24 @@ class Guardrail(QueueService):
     def __init__(self, settings: Settings, load: Load, search: SearchMany | None = None) -> None:
         super().__init__(settings, load)
         self._retrieval = Retrieval(search, self.metrics) if search else None
-        self._delivery = delivery = LocalDelivery(settings, self.store, self.metrics, self._retrieval)
+        self._delivery = LocalDelivery(settings, self.store, self.metrics, self._retrieval)
         self.checks = checks = Checks(settings, self.metrics)
         self.app = build_app(
             ReviewContext(settings, self.store, self._loaded),
             self.metrics,
             [module.router(checks) for module in (score, litellm, moderations, otlp)],
             _ENDPOINTS,
-            ready=lambda: checks.pipeline is not None and delivery.works and not self.stopping.is_set(),
-            alive=lambda: not (checks.pipeline and checks.pipeline.watch.fatal),
+            health=self.health,
         )
         self.app.add_middleware(CloseConnections, self.stopping)
 
     def background_tasks(self) -> list[Coroutine[Any, Any, None]]:
         return [*super().background_tasks(), self._score(), *self._delivery.background_tasks()]
+
+    def health(self) -> Health:
+        pipeline = self.checks.pipeline
+        ready = pipeline is not None and self._delivery.works and not self.stopping.is_set()
+        return Health(alive=not (pipeline and pipeline.watch.fatal), ready=ready)
 
     async def drain(self) -> None:
         await self.checks.admission.drain(0 if self.failure else CHECK_GRACE)

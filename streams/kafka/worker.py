@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from fastapi import FastAPI
 
@@ -17,9 +17,10 @@ from streams.pipeline.events import Origin
 from streams.pipeline.otlp import process_message
 from streams.pipeline.pipeline import Pipeline
 from streams.pipeline.retrieval import Retrieval, SearchMany
-from streams.runtime import service
 from streams.runtime.logs import log
+from streams.runtime.processes.child import Health
 from streams.runtime.server import health_router
+from streams.runtime.service import Service
 from streams.settings import Settings
 from streams.sinks.publisher import Publisher
 from streams.sinks.webhook import open_webhook
@@ -31,12 +32,7 @@ COMMIT_EVERY, LAG_EVERY = 0.3, 2.0
 REBALANCE_GRACE, SHUTDOWN_GRACE = 1.0, 4.0  # seconds for records in hand; the rest are delivered again
 
 
-def run(settings: Settings, load: Callable[[], "Monitor"], search: SearchMany | None = None) -> NoReturn:
-    """Work until SIGTERM, Ctrl-C or a fault that needs a restart; then end the process."""
-    service.run(settings, lambda: Worker(settings, load, search))
-
-
-class Worker(service.Service):
+class Worker(Service):
     shutdown_limit = 9.0
 
     def __init__(self, settings: Settings, load: Callable[[], "Monitor"], search: SearchMany | None) -> None:
@@ -48,7 +44,7 @@ class Worker(service.Service):
         self._lag: dict[tuple[str, int], int] = {}
         self.metrics.lag = lambda: self._lag
         self.app = FastAPI(openapi_url=None)
-        self.app.include_router(health_router(self.metrics, self._ready, lambda: not self.failure))
+        self.app.include_router(health_router(self.metrics, self.health))
 
     def background_tasks(self) -> list[Coroutine[Any, Any, None]]:
         return [self._work()]
@@ -61,8 +57,9 @@ class Worker(service.Service):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._consumer.app.stop(), 3)
 
-    def _ready(self) -> bool:
-        return bool(self._consumer and self._consumer.joined and not self.stopping.is_set())
+    def health(self) -> Health:
+        joined = bool(self._consumer and self._consumer.joined)
+        return Health(alive=not self.failure, ready=joined and not self.stopping.is_set())
 
     async def _work(self) -> None:
         await self._held.enter_async_context(self._publisher)

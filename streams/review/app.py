@@ -22,6 +22,7 @@ from streams.runtime.access import PAGE, AccessControl
 from streams.runtime.database import StorageError
 from streams.runtime.metrics import PREFIX, Metrics
 from streams.runtime.problems import Refusal
+from streams.runtime.processes.child import Health
 from streams.runtime.server import health_router
 
 _REFUSALS: dict[type[Exception], tuple[int, str]] = {
@@ -77,8 +78,7 @@ def build_app(
     routers: Sequence[APIRouter] = (),
     endpoints: Mapping[str, str] | None = None,
     *,
-    ready: Callable[[], bool] = lambda: True,
-    alive: Callable[[], bool] = lambda: True,
+    health: Callable[[], Health],
 ) -> FastAPI:
     """Build the review app, with any further `routers`. `endpoints` gives their paths' metric labels."""
     app = FastAPI(
@@ -92,7 +92,7 @@ def build_app(
     )
     for router in routers:
         app.include_router(router)
-    app.include_router(health_router(metrics, ready, alive))
+    app.include_router(health_router(metrics, health))
     app.include_router(pages.router(context))
     app.include_router(api.router(context))
     app.include_router(sample_api.router(context))

@@ -12,6 +12,7 @@ from streams.review.store import Store
 from streams.runtime.database import StorageError
 from streams.runtime.logs import log
 from streams.runtime.problems import Refusal
+from streams.runtime.processes.child import Health
 from streams.runtime.service import Service
 from streams.settings import Settings
 
@@ -61,14 +62,15 @@ class Review(QueueService):
         self._loading = asyncio.Lock()
         self._storage_works = True
         context = ReviewContext(settings, self.store, self._loaded, self._notice)
-        self.app = build_app(
-            context, self.metrics, ready=lambda: self._storage_works and not (feed and feed.problem)
-        )
+        self.app = build_app(context, self.metrics, health=self.health)
         if feed is None:
             log.warning("no_brokers", advice="only stored alerts are shown; give --brokers to read new ones")
 
     def background_tasks(self) -> list[Coroutine[Any, Any, None]]:
         return [*super().background_tasks(), self._probe(), *([self._feed.run()] if self._feed else [])]
+
+    def health(self) -> Health:
+        return Health(alive=True, ready=self._storage_works and not (self._feed and self._feed.problem))
 
     async def _probe(self) -> None:
         """Keep finding out whether the database takes writes, since an idle queue makes none."""

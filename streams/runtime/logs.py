@@ -74,7 +74,9 @@ def _no_plain_traceback(record: logging.LogRecord) -> bool:
     return True
 
 
+_context: dict[str, Any] = {}  # fields that every line of this process has
 _SHARED: list[Any] = [
+    lambda _, __, event: {**event, **_context},
     structlog.processors.add_log_level,
     structlog.processors.TimeStamper(fmt="iso", utc=True),
     _safe_exception,
@@ -89,8 +91,9 @@ log: structlog.stdlib.BoundLogger = structlog.wrap_logger(
 )
 
 
-def configure_logging(level: str = "info") -> None:
+def configure_logging(level: str = "info", **context: Any) -> None:
     """Send every library's warnings, and uncaught exceptions, through the same JSON log."""
+    _context.update(context)
     _ours.setLevel(level.upper())
     _ours.handlers, _ours.propagate = [logging.StreamHandler(sys.stderr)], False
     handler = logging.StreamHandler(sys.stderr)

@@ -39,6 +39,11 @@ _SHARES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 
 disable_created_metrics()
 
 
+def restart_counter(registry: CollectorRegistry) -> Counter:
+    about = "Processes that died, and that their server replaced."
+    return Counter("process_restarts", about, namespace=PREFIX, registry=registry)
+
+
 class _Capped:
     """The first few values keep their names; all later ones are `other`. A private one is hashed."""
 
@@ -131,6 +136,8 @@ class Metrics:
         stages = histogram("stage_seconds", "Time in each stage.", _SECONDS, "stage")
         self.stages = {stage: stages.labels(stage) for stage in STAGES}
         self.backlog = Gauge("backlog_records", "Records waiting for the model.", **shared)
+        Gauge("processes", "Processes that do this server's work.", **shared).set(1)
+        restart_counter(self.registry)
         for family, values in (
             (self.dead_letters, CAUSES),
             (self.model_faults, ("error", "out_of_memory")),

@@ -7,17 +7,20 @@ import socket
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from ipaddress import ip_address
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, Response
 from fastapi.responses import JSONResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from monitor.schema.errors import DeviceError, MonitorError
 from streams.runtime.logs import log
 from streams.runtime.metrics import Metrics
+from streams.runtime.processes import child
+from streams.runtime.processes.child import Health
+from streams.runtime.processes.handover import Receiver
 from streams.settings import Settings
 
 OPEN_PATHS = frozenset({"/metrics", "/healthz", "/readyz"})  # these need no API key
@@ -25,25 +28,32 @@ GRACE = 3  # seconds for the requests that are still open once a service has dra
 FAILED, BAD_SETUP = 70, 2  # exit statuses
 
 
-def health_router(
-    metrics: Metrics, ready: Callable[[], bool], alive: Callable[[], bool] = lambda: True
-) -> APIRouter:
-    router = APIRouter(tags=["operations"])
+class _Collected(NamedTuple):
+    collect: Callable[[], list[Metric]]
+
+
+def health_router(metrics: Metrics, own: Callable[[], Health]) -> APIRouter:
+    """Return the open routes. `own` gives this process's health; a child answers for its whole server."""
+    router, link = APIRouter(tags=["operations"]), child.link
+    collector: Any = _Collected(link.scrape) if link else metrics.registry
+
+    def health() -> Health:
+        return link.report(own()) if link else own()
 
     @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     def scrape() -> Response:
         """Prometheus metrics."""
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(generate_latest(collector), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @router.get("/healthz", responses={503: {"description": "The process should be restarted."}})
     async def healthz() -> JSONResponse:
         """Whether the process works."""
-        return JSONResponse({"status": "ok"}) if alive() else JSONResponse({"status": "broken"}, 503)
+        return JSONResponse({"status": "ok"}) if health().alive else JSONResponse({"status": "broken"}, 503)
 
     @router.get("/readyz", responses={503: {"description": "Starting or stopping."}})
     async def readyz() -> JSONResponse:
         """Whether the model is warm and traffic is being taken."""
-        if alive() and ready():
+        if all(health()):
             return JSONResponse({"status": "ready"})
         return JSONResponse({"status": "not ready"}, 503)
 
@@ -88,24 +98,39 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         yield  # the command decides what stops first; see stop_signal
 
+    def protocol(self) -> asyncio.Protocol:
+        """Return a handler for a connection that uvicorn did not accept itself."""
+        make: Any = self.config.http_protocol_class
+        handler: asyncio.Protocol = make(
+            config=self.config, server_state=self.server_state, app_state=self.lifespan.state
+        )
+        return handler
+
+
+def announce(listener: socket.socket) -> None:
+    host, port = listener.getsockname()[:2]
+    log.info("listening", url=f"http://{f'[{host}]' if ':' in host else host}:{port}")
+
 
 @asynccontextmanager
 async def serving(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
-    """Serve `app` for the length of the block. No access log: a URL can hold customer text."""
-    config = uvicorn.Config(
+    """Serve `app` for the length of the block. In a child, `listener` is where its connections arrive."""
+    config = uvicorn.Config(  # no access log, since a URL can hold customer text
         app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=GRACE
     )
     server = _Server(config)
-    host, port = listener.getsockname()[:2]
-    task = asyncio.create_task(server.serve([listener]))
+    task = asyncio.create_task(server.serve([] if child.link else [listener]))
     while not server.started:
         if (await asyncio.wait([task], timeout=0.01))[0]:
             task.result()
             raise MonitorError("the server did not start; see the log")
-    log.info("listening", url=f"http://{f'[{host}]' if ':' in host else host}:{port}")
+    if not (receiver := child.link and Receiver(listener, server.protocol)):
+        announce(listener)
     try:
         yield
     finally:
+        if receiver:
+            await receiver.close()
         server.should_exit = True
         await task
 

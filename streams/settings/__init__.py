@@ -48,6 +48,7 @@ class Settings(BaseSettings, Options):
     brokers: str | None = Field(None, description="Kafka's HOST:PORT, or several with commas between.")
     host: str = Field("127.0.0.1", description="Where servers listen. Beyond loopback they need api_key.")
     port: int = Field(8000, ge=0, le=65535, description="A server's port; each has its own default.")
+    processes: int = Field(1, ge=1, le=256, description="Of a worker or a guardrail; each loads the model.")
     api_key: SecretStr | None = Field(None, description="Guards everything but health and metrics.")
     id_key: SecretStr | None = Field(
         None, min_length=SHORTEST_ID_KEY, description="Hashes private ids; by default, one kept in home."

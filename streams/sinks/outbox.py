@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple, get_args
 
+from filelock import FileLock, Timeout
 from prometheus_client import Gauge
 from pydantic import ConfigDict
 
@@ -52,7 +53,10 @@ class Deferred(NamedTuple):
 
 
 class Outbox:
-    """Events and deferred triggers wait in a queue each, so that a slow search never delays an alert."""
+    """Events and deferred triggers wait in a queue each, so that a slow search never delays an alert.
+
+    Processes that share the file take turns to forward a queue, so that no event is sent twice.
+    """
 
     def __init__(self, settings: Settings, metrics: Metrics, retrieval: Retrieval | None) -> None:
         self.database = Database(settings.home / FILE, *_FORMATS)
@@ -62,6 +66,7 @@ class Outbox:
             settings.http,
         )
         self._added = {queue: asyncio.Event() for queue in _BATCH}
+        self._turns = {queue: FileLock(f"{self.database.path}-{queue}.lock", mode=0o600) for queue in _BATCH}
         self._caught_up = dict.fromkeys(_BATCH, 0.0)  # when each queue last held nothing older
         about = "Events that have waited on disk for Kafka for longer than http.publish_timeout."
         Gauge("outbox_events", about, namespace=PREFIX, registry=metrics.registry).set_function(self._overdue)
@@ -116,9 +121,10 @@ class Outbox:
             added.clear()
             asked, rows = time.monotonic(), []
             try:
-                if rows := await asyncio.to_thread(self._oldest, queue):
-                    await self._publisher.publish(await load([row[1:] for row in rows]))
-                    await asyncio.to_thread(self._drop, queue, rows[-1][0])
+                async with self._turn(queue) as needed:
+                    if needed and (rows := await asyncio.to_thread(self._oldest, queue)):
+                        await self._publisher.publish(await load([row[1:] for row in rows]))
+                        await asyncio.to_thread(self._drop, queue, rows[-1][0])
             except StorageError as error:
                 log.error("outbox_failed", error=str(error))
                 await asyncio.sleep(PAUSE)
@@ -128,6 +134,21 @@ class Outbox:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(added.wait(), PAUSE)
                 await asyncio.sleep(LINGER)
+
+    @asynccontextmanager
+    async def _turn(self, queue: str) -> AsyncIterator[bool]:
+        """Hold a queue's lock, or give False once another process has forwarded all that waits now."""
+        lock, newest = self._turns[queue], None
+        while not _take(lock):
+            first, last = await asyncio.to_thread(self._span, queue)
+            if first is None or first > (newest := newest or last):
+                yield False
+                return
+            await asyncio.sleep(LINGER)
+        try:
+            yield True
+        finally:
+            lock.release()
 
     async def _events(self, rows: list[tuple[str, ...]]) -> list[Event]:
         try:
@@ -153,6 +174,13 @@ class Outbox:
                 for row in db.execute(f"SELECT * FROM {queue} ORDER BY number LIMIT ?", (_BATCH[queue],))
             ]
 
+    def _span(self, queue: str) -> tuple[Any, Any]:
+        """Return the numbers of a queue's oldest and newest rows, which are None if it is empty."""
+        query = f"SELECT (SELECT min(number) FROM {queue}), (SELECT max(number) FROM {queue})"
+        with self.database.read() as db:
+            first, last = db.execute(query).fetchone()
+        return first, last
+
     def _drop(self, queue: str, last: int) -> None:
         with self.database.write() as db:
             db.execute(f"DELETE FROM {queue} WHERE number <= ?", (last,))
@@ -161,8 +189,17 @@ class Outbox:
         # Every event passes through, so those that are merely on their way do not count.
         since = time.monotonic() - PAUSE - self._limits.publish_timeout
         late = [queue for queue, moment in self._caught_up.items() if moment < since]
-        # Numbers have no holes, so this takes no scan.
-        count = "SELECT (SELECT max(number) FROM {0}) - (SELECT min(number) FROM {0}) + 1"
-        with suppress(StorageError), self.database.read() as db:
-            return sum(db.execute(count.format(queue)).fetchone()[0] or 0 for queue in late)
+        with suppress(StorageError):  # numbers have no holes, so this takes no scan
+            return float(sum(last - first + 1 for first, last in map(self._span, late) if first))
         return float("nan")
+
+
+def _take(lock: FileLock) -> bool:
+    """Take the lock unless another process has it. The system frees it if that process dies."""
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return False
+    except OSError as error:
+        raise StorageError(f"cannot lock the outbox: {error}") from None
+    return True

@@ -10,7 +10,8 @@ from pathlib import Path
 import torch
 
 from streams.cli.common import load_monitor
-from streams.kafka.worker import run
+from streams.kafka.worker import Worker
+from streams.runtime.service import run
 from streams.settings import load_settings
 
 SWITCH = Path(os.environ["FAULT_FOLDER"]) / "fault"
@@ -43,4 +44,4 @@ def load():
 
 
 settings = load_settings()
-run(settings, load)
+run(settings, lambda _: Worker(settings, load, None))

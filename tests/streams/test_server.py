@@ -7,6 +7,7 @@ from fastapi import FastAPI
 
 from monitor.schema.errors import MonitorError
 from streams.runtime.metrics import Metrics
+from streams.runtime.processes.child import Health
 from streams.runtime.server import health_router, listen, serving
 from streams.settings import Settings
 
@@ -14,7 +15,7 @@ from streams.settings import Settings
 def test_health_readiness_and_metrics_are_served():
     state = {"ready": False, "alive": True}
     app = FastAPI()
-    app.include_router(health_router(Metrics(), lambda: state["ready"], lambda: state["alive"]))
+    app.include_router(health_router(Metrics(), lambda: Health(**state)))
     listener = listen(Settings(port=0))
 
     async def main():

@@ -1,0 +1,1 @@
+"""Run one server as several processes: a supervisor that holds the port, and children that do the work."""
