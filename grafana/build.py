@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from grafana import operations, risk
+from grafana import guardrail, operations, risk
 
 FOLDER = Path(__file__).parent / "dashboards"
-DASHBOARDS = {"operations": operations.DASHBOARD, "risk": risk.DASHBOARD}
+DASHBOARDS = {"guardrail": guardrail.DASHBOARD, "operations": operations.DASHBOARD, "risk": risk.DASHBOARD}
 
 
 def main() -> None:

@@ -22,8 +22,17 @@ def total(metric: str, by: str = "", where: str = "") -> str:
     return _summed(f"increase(sae_monitor_{metric}{_selector(where)}[$__range])", by)
 
 
-def quantile(share: float, histogram: str, by: str = "", where: str = "") -> str:
-    return f"histogram_quantile({share}, {rate(f'{histogram}_bucket', f'le, {by}' if by else 'le', where)})"
+def share(part: str, whole: str) -> str:
+    """Divide each series of `part` by the single series of `whole`."""
+    return f"{part} / on () group_left {whole}"
+
+
+def quantile(level: float, histogram: str, by: str = "", where: str = "") -> str:
+    return f"histogram_quantile({level}, {rate(f'{histogram}_bucket', f'le, {by}' if by else 'le', where)})"
+
+
+def percentiles(histogram: str, where: str = "") -> Queries:
+    return {f"p{100 * level:.0f}": quantile(level, histogram, where=where) for level in (0.5, 0.95, 0.99)}
 
 
 def _selector(where: str) -> str:

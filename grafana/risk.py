@@ -1,10 +1,35 @@
 """For compliance: what is being found, what is not being judged, and whether the profile still fits."""
 
-from grafana.panels import APP, DETECTOR, bars, dashboard, firing, graph, heatmap, rate, stat, table, total
+from grafana.panels import (
+    APP,
+    DETECTOR,
+    bars,
+    dashboard,
+    firing,
+    graph,
+    heatmap,
+    rate,
+    share,
+    stat,
+    table,
+    total,
+)
 
 FLAGGED = f'{APP}, outcome="flagged"'
 BLOCKED, WOULD_BLOCK = (f'{APP}, action="{action}"' for action in ("block", "would_block"))
 BY_MODEL = rate("model_records_total", "model", 'outcome="flagged"')
+CLAIMS = f'{APP}, detector="unsupported_claim"'
+CONTRADICTED, UNCHECKED = f'{CLAIMS}, category="contradicted"', f'{APP}, gap="unchecked_claim"'
+
+
+def queue(gauge: str, where: str = "", by: str = "") -> str:
+    """Read the queue that reviewers work in: that of `review` if there is one, or else a guardrail's own."""
+    review, guardrail = (
+        f'max by ({by}) (sae_monitor_review_{gauge}{{job="sae-monitor-{job}"{where and ", "}{where}}})'
+        for job in ("review", "guardrail")
+    )
+    return f'{review} or {guardrail} unless on () last_over_time(up{{job="sae-monitor-review"}}[7d])'
+
 
 # fmt: off
 SUMMARY = [
@@ -29,11 +54,41 @@ SUMMARY = [
                                    f"/ {rate('actions_total', where=APP)}"}),
     ],
 ]
+QUEUE = [
+    [
+        stat("Open alerts", "Alerts that no reviewer has decided yet.", "short",
+             queue("alerts", 'status="open"')),
+        stat("Escalated alerts", "Alerts that wait for a second decision.", "short",
+             queue("alerts", 'status="escalated"')),
+        stat("Oldest open alert", "The time since the oldest open alert was raised.", "s",
+             queue("oldest_open_seconds")),
+    ],
+    [
+        graph("Alerts by status", "A rising count of open alerts means that reviewers are falling behind.",
+              "short", {"{{status}}": queue("alerts", by="status")}),
+        graph("Age of the oldest open alert", "It falls to zero when no alert is open.", "s",
+              {"age": queue("oldest_open_seconds")}),
+    ],
+]
+UNSUPPORTED_CLAIMS = [
+    [
+        graph("Answers checked", "Checked answers for each record with an answer. Only an answer that has a "
+              "source is checked, and resent history counts again.", "percentunit",
+              {"checked": share(rate("detector_score_count", where=CLAIMS),
+                                rate("responses_total", where=APP))}),
+        graph("Contradictions by app", "Alerts for a contradicted claim, for each checked answer.",
+              "percentunit",
+              {"{{app}}": f"{rate('detector_alerts_total', 'app', CONTRADICTED)} "
+                          f"/ {rate('detector_score_count', 'app', CLAIMS)}"}),
+        graph("Claims not checked", "Records a second whose claims were too many, or whose model failed.",
+              "cps", {"{{app}}": rate("gaps_total", "app", UNCHECKED)}),
+    ],
+]
 EACH_DETECTOR = [
     [
         graph("Findings", "Findings for each turn that this detector read, by their action.", "percentunit",
-              {"{{action}}": f"{rate('findings_total', 'action', DETECTOR)} "
-                             f"/ on () group_left {rate('detector_score_count', where=DETECTOR)}"}),
+              {"{{action}}": share(rate("findings_total", "action", DETECTOR),
+                                   rate("detector_score_count", where=DETECTOR))}),
         bars("Alerts by category", "In this time range. A detector whose action is log raises none.",
              "{{category}}", total("detector_alerts_total", "category", DETECTOR)),
         heatmap("Score", "Turns by score. Many near the threshold make findings less certain.", "none",
@@ -66,16 +121,15 @@ COVERAGE = [
     [
         graph("RAG triggers", "The share of answers that need grounding. One can give both reasons.",
               "percentunit",
-              {"{{reason}}": f"{rate('rag_triggers_total', 'reason', APP)} "
-                             f"/ on () group_left {rate('responses_total', where=APP)}"}),
+              {"{{reason}}": share(rate("rag_triggers_total", "reason", APP),
+                                   rate("responses_total", where=APP))}),
         heatmap("Finance share", "Turns by their share of activation on finance features.", "percentunit",
                 "finance_share"),
     ],
     [
         graph("Not judged", "The share of records with each gap. Any finding in such text can be missed.",
               "percentunit",
-              {"{{gap}}": f"{rate('gaps_total', 'gap', APP)} "
-                          f"/ on () group_left {rate('records_total', where=APP)}"}),
+              {"{{gap}}": share(rate("gaps_total", "gap", APP), rate("records_total", where=APP))}),
         graph("Headline sentiment", "Headlines a second.", "cps",
               {"{{sentiment}}": rate("headlines_total", "sentiment", APP)}),
     ],
@@ -99,11 +153,13 @@ DRIFT = [
 
 DASHBOARD = dashboard(
     "risk",
-    "Findings and blocks, answers that need grounding, text that was not judged, and drift.",
+    "Findings and blocks, the review queue, grounding, text that was not judged, and drift.",
     {
         "Summary": SUMMARY,
+        "Review queue, over all apps": QUEUE,
         "Detector: $detector": EACH_DETECTOR,
         "Bias in detail": BIAS,
+        "Unsupported claims": UNSUPPORTED_CLAIMS,
         "Grounding and coverage": COVERAGE,
         "Drift, over all apps": DRIFT,
     },

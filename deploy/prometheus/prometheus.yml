@@ -10,10 +10,13 @@ alerting:
         - targets: ["alertmanager:9093"]
 
 scrape_configs:
-  # The rules and dashboards know workers and guardrails by these jobs' names.
+  # The rules and dashboards know the three servers by these jobs' names.
   - job_name: sae-monitor
     dns_sd_configs:
       - {names: [worker], type: A, port: 8000, refresh_interval: 10s}
   - job_name: sae-monitor-guardrail
     dns_sd_configs:
       - {names: [serve], type: A, port: 8000, refresh_interval: 10s}
+  - job_name: sae-monitor-review
+    dns_sd_configs:
+      - {names: [review], type: A, port: 8000, refresh_interval: 10s}

@@ -637,3 +637,207 @@ tests:
       - expr: count_over_time(ALERTS{alertname="SaeMonitorNoGuardrails", alertstate="firing"}[1d])
         eval_time: 20m
         exp_samples: []
+
+  - name: a replaced process makes a ticket for half an hour
+    interval: 1m
+    input_series:
+      - series: sae_monitor_process_restarts_total{job="sae-monitor", instance="w"}
+        values: 0x9 1x40
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorProcessDied", alertstate="firing"}[1d])
+        eval_time: 9m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorProcessDied", alertstate="firing"})
+        eval_time: 11m
+        exp_samples: [{value: 1}]
+      - expr: count(ALERTS{alertname="SaeMonitorProcessDied", alertstate="firing"})
+        eval_time: 45m
+        exp_samples: []
+
+  - name: a guardrail that goes from few blocks to many pages, and a worker's blocks do not
+    interval: 1m
+    input_series:
+      - series: sae_monitor_actions_total{job="sae-monitor-guardrail", instance="g", app="loans", action="allow"}
+        values: 0+100x40
+      - series: sae_monitor_actions_total{job="sae-monitor-guardrail", instance="g", app="loans", action="block"}
+        values: 0+3x20 90+30x19
+      - series: sae_monitor_actions_total{job="sae-monitor", instance="w", app="cards", action="block"}
+        values: 0+100x40
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorBlockSpike", alertstate="firing"}[1d])
+        eval_time: 22m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorBlockSpike", alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{value: 1}]
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorShadowBlocks", alertstate="firing"}[1d])
+        eval_time: 40m
+        exp_samples: []
+
+  - name: shadow mode lets through one record in a hundred, and then one in ten
+    interval: 1m
+    input_series:
+      - series: sae_monitor_actions_total{job="sae-monitor-guardrail", instance="g", app="loans", action="allow"}
+        values: 0+100x100
+      - series: sae_monitor_actions_total{job="sae-monitor-guardrail", instance="g", app="loans", action="would_block"}
+        values: 0+1x60 70+10x39
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorShadowBlocks", alertstate="firing"}[1d])
+        eval_time: 60m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorShadowBlocks", alertstate="firing"})
+        eval_time: 90m
+        exp_samples: [{value: 1}]
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorBlockSpike", alertstate="firing"}[1d])
+        eval_time: 100m
+        exp_samples: []
+
+  - name: a caller starts to send a wrong key
+    interval: 1m
+    input_series:
+      - series: sae_monitor_http_requests_total{job="sae-monitor-guardrail", instance="g", endpoint="score", status="200"}
+        values: 0+100x40
+      - series: sae_monitor_http_requests_total{job="sae-monitor-guardrail", instance="g", endpoint="review", status="401"}
+        values: 0+100x40
+      - series: sae_monitor_http_requests_total{job="sae-monitor-guardrail", instance="g", endpoint="score", status="401"}
+        values: _x20 20+20x19
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorChecksRejected", alertstate="firing"}[1d])
+        eval_time: 22m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorChecksRejected", alertstate="firing"})
+        eval_time: 32m
+        exp_samples: [{value: 1}]
+
+  - name: beside a review server, the guardrails' own queues do not count
+    interval: 1m
+    input_series:
+      - series: up{job="sae-monitor-review", instance="r"}
+        values: 1x160
+      - series: sae_monitor_review_alerts{job="sae-monitor-guardrail", instance="g", status="open"}
+        values: 9000x160
+      - series: sae_monitor_review_oldest_open_seconds{job="sae-monitor-guardrail", instance="g"}
+        values: 900000x160
+      - series: sae_monitor_review_alerts{job="sae-monitor-review", instance="r", status="open"}
+        values: 100x69 600x90
+      - series: sae_monitor_review_oldest_open_seconds{job="sae-monitor-review", instance="r"}
+        values: 255000+60x160
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorReviewBacklog", alertstate="firing"}[1d])
+        eval_time: 125m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorReviewBacklog", alertstate="firing"})
+        eval_time: 135m
+        exp_samples: [{value: 1}]
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorReviewOverdue", alertstate="firing"}[1d])
+        eval_time: 65m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorReviewOverdue", alertstate="firing"})
+        eval_time: 75m
+        exp_samples: [{value: 1}]
+
+  - name: with no review server, a guardrail's queue counts
+    interval: 1m
+    input_series:
+      - series: up{job="sae-monitor-guardrail", instance="g"}
+        values: 1x70
+      - series: sae_monitor_review_alerts{job="sae-monitor-guardrail", instance="g", status="open"}
+        values: 600x70
+      - series: sae_monitor_review_oldest_open_seconds{job="sae-monitor-guardrail", instance="g"}
+        values: 900000x70
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="SaeMonitorReviewBacklog", alertstate="firing"})
+        eval_time: 65m
+        exp_samples: [{value: 1}]
+      - expr: count(ALERTS{alertname="SaeMonitorReviewOverdue", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{value: 1}]
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorReviewNotFed", alertstate="firing"}[1d])
+        eval_time: 70m
+        exp_samples: []
+
+  - name: the review server loses Kafka, recovers, and then leaves the targets
+    interval: 1m
+    input_series:
+      - series: up{job="sae-monitor-review", instance="r"}
+        values: 1x39 stale
+      - series: sae_monitor_kafka_last_contact_timestamp_seconds{job="sae-monitor-review", instance="r"}
+        values: 0+60x9 540x19 1800+60x9 stale
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorReviewNotFed", alertstate="firing"}[1d])
+        eval_time: 18m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorReviewNotFed", alertstate="firing"})
+        eval_time: 25m
+        exp_samples: [{value: 1}]
+      - expr: count(ALERTS{alertname="SaeMonitorReviewNotFed", alertstate="firing"})
+        eval_time: 35m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorReviewNotFed", alertstate="firing"})
+        eval_time: 55m
+        exp_samples: [{value: 1}]
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorKafkaLost", alertstate="firing"}[1d])
+        eval_time: 55m
+        exp_samples: []
+
+  - name: one search fails, and later most do
+    interval: 1m
+    input_series:
+      - series: sae_monitor_searches_total{job="sae-monitor", instance="w", outcome="found"}
+        values: 0+10x20 200x20
+      - series: sae_monitor_searches_total{job="sae-monitor", instance="w", outcome="unavailable"}
+        values: 0x4 1x15 11+10x19
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorRetrievalFailing", alertstate="firing"}[1d])
+        eval_time: 20m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorRetrievalFailing", alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{value: 1}]
+
+  - name: a first index is built, and later it is lost
+    interval: 1m
+    input_series:
+      - series: sae_monitor_searches_total{job="sae-monitor", instance="w", outcome="no_index"}
+        values: 0+10x30 300x39 310+10x29
+      - series: sae_monitor_searches_total{job="sae-monitor", instance="w", outcome="found"}
+        values: 0x30 10+10x39 400x29
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorIndexMissing", alertstate="firing"}[1d])
+        eval_time: 80m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorIndexMissing", alertstate="firing"})
+        eval_time: 95m
+        exp_samples: [{value: 1}]
+
+  - name: searches become slow
+    interval: 1m
+    input_series:
+      - series: sae_monitor_stage_seconds_bucket{job="sae-monitor", instance="w", stage="retrieval", le="1"}
+        values: 0+10x20 200x25
+      - series: sae_monitor_stage_seconds_bucket{job="sae-monitor", instance="w", stage="retrieval", le="10"}
+        values: 0+10x46
+      - series: sae_monitor_stage_seconds_bucket{job="sae-monitor", instance="w", stage="retrieval", le="+Inf"}
+        values: 0+10x46
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorRetrievalSlow", alertstate="firing"}[1d])
+        eval_time: 25m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorRetrievalSlow", alertstate="firing"})
+        eval_time: 40m
+        exp_samples: [{value: 1}]
+
+  - name: contradictions rise from one checked answer in twenty to a half
+    interval: 1m
+    input_series:
+      - series: sae_monitor_detector_score_count{job="sae-monitor", instance="w", app="loans", detector="unsupported_claim"}
+        values: 0+20x100
+      - series: sae_monitor_detector_alerts_total{job="sae-monitor", instance="w", app="loans", detector="unsupported_claim", category="contradicted"}
+        values: 0+1x60 70+10x39
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SaeMonitorContradictions", alertstate="firing"}[1d])
+        eval_time: 62m
+        exp_samples: []
+      - expr: count(ALERTS{alertname="SaeMonitorContradictions", alertstate="firing"})
+        eval_time: 95m
+        exp_samples: [{value: 1}]

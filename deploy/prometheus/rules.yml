@@ -65,6 +65,13 @@ groups:
               and on (job, instance) instance:sae_monitor_seen_from_zero:present
             or increase(sae_monitor_refused_events_total[5m])
           )
+      - record: app_action:sae_monitor_checks:increase5m
+        expr: |
+          sum by (app, action) (
+            (sae_monitor_actions_total{job="sae-monitor-guardrail"} unless sae_monitor_actions_total offset 5m)
+              and on (job, instance) instance:sae_monitor_seen_from_zero:present
+            or increase(sae_monitor_actions_total{job="sae-monitor-guardrail"}[5m])
+          )
       - record: app:sae_monitor_records:increase5m
         expr: sum by (app) (app_outcome:sae_monitor_records:increase5m)
 
@@ -99,6 +106,16 @@ groups:
         expr: |
           app_reason:sae_monitor_rag_triggers:usual_ratio
             * on (app) group_left app:sae_monitor_responses:increase5m
+
+      # Reviewers work in the queue of `review` if there is one, and otherwise in a guardrail's own.
+      - record: queue:sae_monitor_review_open_alerts:max
+        expr: |
+          max(sae_monitor_review_alerts{status="open", job="sae-monitor-review"})
+          or max(sae_monitor_review_alerts{status="open", job="sae-monitor-guardrail"}) unless on () last_over_time(up{job="sae-monitor-review"}[7d])
+      - record: queue:sae_monitor_review_oldest_open_seconds:max
+        expr: |
+          max(sae_monitor_review_oldest_open_seconds{job="sae-monitor-review"})
+          or max(sae_monitor_review_oldest_open_seconds{job="sae-monitor-guardrail"}) unless on () last_over_time(up{job="sae-monitor-review"}[7d])
 
       # Twice the expected count, plus a margin for chance that matters most in thin traffic.
       - alert: SaeMonitorBiasSpike
@@ -240,7 +257,7 @@ groups:
 
       # Lag cannot show this: a worker that hears nothing learns of no new records.
       - alert: SaeMonitorKafkaLost
-        expr: time() - sae_monitor_kafka_last_contact_timestamp_seconds > 60
+        expr: time() - sae_monitor_kafka_last_contact_timestamp_seconds{job!="sae-monitor-review"} > 60
         for: 2m
         labels: {severity: critical, audience: operations}
         annotations:
@@ -266,7 +283,7 @@ groups:
         for: 3m
         labels: {severity: warning, audience: operations}
         annotations:
-          summary: A worker does not answer.
+          summary: A server does not answer.
           description: >-
             {{ $labels.instance }} has not been scraped for 3 minutes.
           runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorworkerdown'
@@ -275,7 +292,7 @@ groups:
         expr: changes(process_start_time_seconds{job=~"sae-monitor.*"}[30m]) >= 3
         labels: {severity: warning, audience: operations}
         annotations:
-          summary: A worker keeps restarting.
+          summary: A server keeps restarting.
           description: >-
             {{ $labels.instance }} restarted {{ $value | printf "%.0f" }} times in 30 minutes.
           runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorworkerrestarting'
@@ -322,7 +339,7 @@ groups:
         expr: sum(increase(sae_monitor_webhook_posts_total{outcome!="delivered"}[30m])) > 0
         labels: {severity: warning, audience: operations}
         annotations:
-          summary: Bias alerts did not reach the webhook.
+          summary: Alerts did not reach the webhook.
           description: >-
             {{ $value | printf "%.0f" }} posts failed or were dropped in 30 minutes. The alerts topic has them all.
           runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorwebhookfailing'
@@ -357,3 +374,128 @@ groups:
             On {{ $labels.instance }}, {{ $value | printf "%.0f" }} were {{ $labels.outcome }} in 15 minutes.
             A restart loses the alerts that are held in memory.
           runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorunstoredevents'
+
+      - alert: SaeMonitorProcessDied
+        expr: |
+          increase(sae_monitor_process_restarts_total[30m]) > 0
+        labels: {severity: warning, audience: operations}
+        annotations:
+          summary: One of a server's processes died and was replaced.
+          description: >-
+            On {{ $labels.instance }}, {{ $value | printf "%.0f" }} died in the last 30 minutes.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorprocessdied'
+
+      - alert: SaeMonitorBlockSpike
+        expr: |
+          sum by (app) (app_action:sae_monitor_checks:increase5m{action="block"}) >= 10
+            > 0.1 * sum by (app) (app_action:sae_monitor_checks:increase5m)
+        for: 5m
+        labels: {severity: critical, audience: operations}
+        annotations:
+          summary: The guardrail blocks over 10% of an app's traffic.
+          description: >-
+            {{ $value | printf "%.0f" }} records of app {{ $labels.app }} were blocked in 5 minutes.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorblockspike'
+
+      - alert: SaeMonitorShadowBlocks
+        expr: |
+          sum by (app) (sum_over_time(app_action:sae_monitor_checks:increase5m{action="would_block"}[1h:5m])) >= 10
+            > 0.02 * sum by (app) (sum_over_time(app_action:sae_monitor_checks:increase5m[1h:5m]))
+        labels: {severity: warning, audience: risk}
+        annotations:
+          summary: Shadow mode lets through much that the policy would block.
+          description: >-
+            {{ $value | printf "%.0f" }} records of app {{ $labels.app }}, which is over 2%, would have been blocked in the last hour.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorshadowblocks'
+
+      - alert: SaeMonitorChecksRejected
+        expr: |
+          sum(increase(sae_monitor_http_requests_total{endpoint!~"review|other", status=~"4.."}[5m])) >= 10
+            > 0.05 * sum(increase(sae_monitor_http_requests_total{endpoint!~"review|other"}[5m]))
+        for: 5m
+        labels: {severity: warning, audience: operations}
+        annotations:
+          summary: The guardrail rejects over 5% of its callers' requests.
+          description: >-
+            {{ $value | printf "%.0f" }} requests had a wrong key or a bad body in 5 minutes, and got no verdict.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorchecksrejected'
+
+      - alert: SaeMonitorReviewBacklog
+        expr: |
+          queue:sae_monitor_review_open_alerts:max > 500
+        for: 1h
+        labels: {severity: warning, audience: risk}
+        annotations:
+          summary: The review queue is long.
+          description: >-
+            {{ $value | printf "%.0f" }} alerts are open.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorreviewbacklog'
+
+      # Three days, so that a weekend alone does not set it off.
+      - alert: SaeMonitorReviewOverdue
+        expr: |
+          queue:sae_monitor_review_oldest_open_seconds:max > 3 * 24 * 3600
+        labels: {severity: warning, audience: risk}
+        annotations:
+          summary: An alert has waited for a reviewer for over three days.
+          description: >-
+            The oldest open alert was raised {{ $value | humanizeDuration }} ago.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorreviewoverdue'
+
+      - alert: SaeMonitorReviewNotFed
+        expr: |
+          count(last_over_time(up{job="sae-monitor-review"}[7d]))
+          unless on () time() - sae_monitor_kafka_last_contact_timestamp_seconds{job="sae-monitor-review"} < 60
+        for: 10m
+        labels: {severity: warning, audience: operations}
+        annotations:
+          summary: New alerts are not reaching the review queue.
+          description: >-
+            For 10 minutes the review server has been down, or unable to read the alerts topic into its database.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorreviewnotfed'
+
+      - alert: SaeMonitorRetrievalFailing
+        expr: |
+          sum(increase(sae_monitor_searches_total{outcome="unavailable"}[15m])) >= 5
+            > 0.1 * sum(increase(sae_monitor_searches_total[15m]))
+        labels: {severity: warning, audience: operations}
+        annotations:
+          summary: Searches of the document index fail.
+          description: >-
+            {{ $value | printf "%.0f" }} searches failed in 15 minutes, so their triggers have no passages.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorretrievalfailing'
+
+      # Running with no index at all is allowed. The wait outlasts the searches from before a first index.
+      - alert: SaeMonitorIndexMissing
+        expr: |
+          sum by (job) (increase(sae_monitor_searches_total{outcome="no_index"}[15m])) > 0
+          and sum by (job) (increase(sae_monitor_searches_total{outcome=~"found|nothing_found"}[1d])) > 0
+        for: 15m
+        labels: {severity: warning, audience: operations}
+        annotations:
+          summary: A server has no document index, though one was in use.
+          description: >-
+            {{ $value | printf "%.0f" }} searches of job {{ $labels.job }} found no index in 15 minutes.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorindexmissing'
+
+      - alert: SaeMonitorRetrievalSlow
+        expr: |
+          histogram_quantile(0.95, sum by (job, le) (rate(sae_monitor_stage_seconds_bucket{stage="retrieval"}[5m]))) > 5
+        for: 10m
+        labels: {severity: warning, audience: operations}
+        annotations:
+          summary: Searches of the document index are slow.
+          description: >-
+            In job {{ $labels.job }}, one batch of searches in twenty takes over {{ $value | humanizeDuration }}.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorretrievalslow'
+
+      - alert: SaeMonitorContradictions
+        expr: |
+          sum by (app) (increase(sae_monitor_detector_alerts_total{detector="unsupported_claim", category="contradicted"}[1h])) >= 10
+            > 0.2 * sum by (app) (increase(sae_monitor_detector_score_count{detector="unsupported_claim"}[1h]))
+        labels: {severity: warning, audience: risk}
+        annotations:
+          summary: Many answers contradict their sources.
+          description: >-
+            {{ $value | printf "%.0f" }} claims of app {{ $labels.app }} were contradicted in an hour, which is over one for every five checked answers.
+          runbook_url: '{{ or $externalLabels.sae_monitor_docs "docs" }}/runbook.md#saemonitorcontradictions'

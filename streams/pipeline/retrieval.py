@@ -14,9 +14,16 @@ LARGEST_BATCH = 128
 SearchMany = Callable[[Sequence[Search]], Sequence[Grounding]]  # it blocks, and is called on a side thread
 
 
+def _outcome(grounding: Grounding) -> str:
+    if grounding.retrieval != "ok":
+        return grounding.retrieval
+    return "found" if grounding.passages else "nothing_found"
+
+
 class Retrieval:
     def __init__(self, search_many: SearchMany, metrics: Metrics) -> None:
         self._search_many, self._timer = search_many, metrics.stages["retrieval"]
+        self._searches = metrics.searches
         self._waiting: deque[tuple[Search, asyncio.Future[Grounding]]] = deque()
         self._running: asyncio.Task[None] | None = None
 
@@ -34,6 +41,7 @@ class Retrieval:
             if batch := [(search, future) for search, future in taken if not future.done()]:
                 found = await asyncio.to_thread(self._search, [search for search, _ in batch])
                 for (_, future), grounding in zip(batch, found, strict=True):
+                    self._searches.labels(_outcome(grounding)).inc()
                     if not future.done():
                         future.set_result(grounding)
 

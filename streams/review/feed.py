@@ -44,6 +44,7 @@ class Feed:
         self._store, self._inspected = store, 0.0
         self._lag: dict[tuple[str, int], int] = {}
         metrics.lag = lambda: self._lag
+        self._metrics, metrics.kafka_contact = metrics, time.time()
         about = "Messages on the alerts topic that are not readable alerts."
         self._skipped = metrics.counter("review_unreadable", about)
 
@@ -125,4 +126,6 @@ class Feed:
             log.warning("alerts_not_arriving", problem=problem)
         elif self.problem and not problem:
             log.info("reading_alerts", topics=self._topics)
+        if not problem:
+            self._metrics.kafka_contact = time.time()
         self.problem = problem

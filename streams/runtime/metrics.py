@@ -27,6 +27,7 @@ OUTCOMES = ("clean", "flagged", "error")
 ACTIONS = ("allow", "block", "would_block")
 SUPPRESSED = ("same_record", "resent_history", "system_prompt")
 NONE = "none"
+SEARCHES = ("found", "nothing_found", "no_index", "unavailable")
 STAGES = ("queue", "model", "retrieval", "publish")
 CAUSES = (
     "bad_json", "bad_record", "no_text", "tombstone",
@@ -116,6 +117,7 @@ class Metrics:
         self.detector_alerts = counter("detector_alerts", "Alerts raised.", "app", "detector", "category")
         self.suppressed = counter("suppressed_alerts", "Findings that had already alerted.", "app", "reason")
         self.triggers = counter("rag_triggers", "Reasons given by RAG triggers.", "app", "reason")
+        self.searches = counter("searches", "Searches of the document index.", "outcome")
         self.gaps = counter("gaps", "Records with something that was not judged.", "app", "gap")
         self.headlines = counter("headlines", "Headlines, by sentiment.", "app", "sentiment")
         self.dead_letters = counter("dead_letters", "Records that could not be scored.", "cause")
@@ -140,6 +142,7 @@ class Metrics:
         restart_counter(self.registry)
         for family, values in (
             (self.dead_letters, CAUSES),
+            (self.searches, SEARCHES),
             (self.model_faults, ("error", "out_of_memory")),
             (self.webhook_posts, ("delivered", "failed", "dropped")),
         ):

@@ -8,10 +8,30 @@ import pytest
 
 from grafana.build import DASHBOARDS
 from tests.deploy.files import dashboards, panels
+from tests.deploy.grafana_schema import violations
 
 
 def test_the_json_is_in_step_with_the_code():
     assert dashboards() == DASHBOARDS, "run `make dashboards`"
+
+
+@pytest.mark.parametrize("name", DASHBOARDS)
+def test_a_dashboard_follows_grafana_s_schema(name):
+    assert violations(dashboards()[name]) == []
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ('"legendFormat"', '"legend_format"'),
+        ('"fillOpacity": 10', '"fillOpacity": "10"'),
+        ('"placement": "bottom"', '"placement": "below"'),
+        ('"type": "stat"', '"type": "statistic"'),
+        ('"graphTooltip": 1', '"graphTooltip": 7'),
+    ],
+)
+def test_the_schema_check_finds_a_wrong_key_type_or_value(right, wrong):
+    assert violations(json.loads(json.dumps(DASHBOARDS["risk"]).replace(right, wrong, 1)))
 
 
 @pytest.mark.parametrize("name", DASHBOARDS)

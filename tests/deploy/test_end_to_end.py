@@ -1,4 +1,4 @@
-"""Kafka, a worker, Prometheus and Alertmanager, all real, with the shipped rules, routes and dashboards."""
+"""Kafka, the three servers, Prometheus and Alertmanager, all real, with the shipped rules and dashboards."""
 
 import json
 import math
@@ -11,13 +11,11 @@ from contextlib import ExitStack, suppress
 import httpx
 import pytest
 import yaml
-from fastapi.testclient import TestClient
 
-from streams.guardrail.service import Guardrail
-from streams.settings import Settings
 from tests.deploy.files import ALERTMANAGER, DEPLOY, RULES, load, panels, rules
 from tests.support import free_port, require, wait_for
 from tests.tiny import TEXTS
+from tests.tiny_claims import with_claims
 
 HTTP = httpx.Client(timeout=30, trust_env=False)
 
@@ -25,7 +23,7 @@ HTTP = httpx.Client(timeout=30, trust_env=False)
 class Stack:
     """Only addresses and intervals differ from the shipped configuration."""
 
-    def __init__(self, folder, worker_port, exits):
+    def __init__(self, folder, servers, exits):
         self.folder, self._exits = folder, exits
         prometheus, alertmanager, receiver = (f"127.0.0.1:{free_port()}" for _ in range(3))
         self._api = f"http://{prometheus}/api/v1"
@@ -36,10 +34,9 @@ class Stack:
         config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
         config["rule_files"] = [str(RULES)]
         config["alerting"]["alertmanagers"][0]["static_configs"] = [{"targets": [alertmanager]}]
-        job, _ = config["scrape_configs"]
-        config["scrape_configs"] = [job]
-        del job["dns_sd_configs"]
-        job["static_configs"] = [{"targets": [f"127.0.0.1:{worker_port}"]}]
+        for job in config["scrape_configs"]:
+            (name,) = job.pop("dns_sd_configs")[0]["names"]
+            job["static_configs"] = [{"targets": [f"127.0.0.1:{servers[name].port}"]}]
         (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
 
         self._start("receiver", sys.executable, DEPLOY / "alertmanager/receiver.py", *receiver.split(":"))
@@ -90,15 +87,22 @@ def filled(query, app=".*"):
     return query.replace("$__rate_interval", "10m").replace("$__range", "1h")
 
 
-def test_a_burst_pages_and_every_panel_has_data(exits, trial, tiny_monitor, tmp_path):
-    worker = trial.create().worker()
-    stack = Stack(tmp_path, worker.port, exits)
+def test_a_burst_pages_and_every_panel_has_data(exits, trial, tiny_profile, tiny_monitor, tmp_path):
+    trial.create().env["SAE_MONITOR_HOME"] = str(tmp_path / "home")
+    shadowed = {"profile": with_claims(tiny_profile, tmp_path), "apps": '{"trial": {"shadow": true}}'}
+    servers = {
+        "worker": trial.worker(rag__threshold=1),
+        "serve": trial.server("serve", processes=2, **shadowed),
+        "review": trial.server("review"),
+    }
+    stack = Stack(tmp_path, servers, exits)
     # The tiny profile flags at random, so its own verdicts say which texts count as biased.
     records = [{"app": "loans", "model": "bot-1", "response": text} for text in TEXTS[:500]]
     scores = [verdict.parts[0].bias.score for verdict in tiny_monitor.score_many(records)]
     clean = [record for record, score in zip(records, scores, strict=True) if score < 0.45]
     biased = [record for record, score in zip(records, scores, strict=True) if score > 0.55]
-    worker.ready()
+    for server in servers.values():
+        server.ready()
 
     def send(batch):
         for record in batch:
@@ -130,7 +134,28 @@ def test_a_burst_pages_and_every_panel_has_data(exits, trial, tiny_monitor, tmp_
     assert len(stack.notified("pager")) == 1
 
     queries = [target["expr"] for panel in panels() for target in panel["targets"]]
-    assert [query for query in queries if not stack.values(filled(query))] == []
+    url = f"http://127.0.0.1:{servers['serve'].port}/v1/score"
+    claim = {
+        "app": "cards",
+        "context": "The fee is $5.",
+        "prompt": "What is the fee?",
+        "response": "It is $9.",
+    }
+
+    def without_data():
+        """Send the guardrail a little of everything, since a rate needs two scrapes that differ."""
+        for body in (claim, biased[0] | {"app": "cards"}, biased[0] | {"app": "trial"}, {}):
+            HTTP.post(url, json=body)
+        time.sleep(1)
+        return [query for query in queries if not stack.values(filled(query))]
+
+    with suppress(AssertionError):
+        wait_for(lambda: not without_data(), 15)
+    assert without_data() == []
+    for title in ("Blocked by app", "Would be blocked by app", "Contradictions by app", "Open alerts"):
+        ((target,),) = (panel["targets"] for panel in panels() if panel["title"] == title)
+        assert max(stack.values(filled(target["expr"]))) > 0, title
+    assert stack.values("queue:sae_monitor_review_oldest_open_seconds:max > 0")
     by_app = [query for query in queries if "$app" in query]
     assert by_app and [query for query in by_app if stack.values(filled(query, "nobody"))] == []
     apps = stack.get("label/app/values", **{"match[]": "sae_monitor_records_total"})
@@ -139,10 +164,6 @@ def test_a_burst_pages_and_every_panel_has_data(exits, trial, tiny_monitor, tmp_
     # promtool's cases make up their series; here the names must be ones that the servers really have.
     queried = re.sub(r'".*?"', "", " ".join(rule["expr"] for rule in rules()))  # without labels' values
     used = set(re.findall(r"(?<![:\w])[a-z]+_\w+(?![:\w(])", queried))
-    # Its background_tasks are not started, so it connects to nothing.
-    guardrail = Guardrail(Settings(home=tmp_path, brokers="127.0.0.1:1"), lambda: tiny_monitor)
-    scraped = TestClient(guardrail.app, "http://localhost").get("/metrics").text
-    inline = set(re.findall(r"^\w+", scraped, re.MULTILINE))
-    assert used - {"group_left"} - set(stack.get("label/__name__/values")) <= inline
+    assert used - {"group_left"} - set(stack.get("label/__name__/values")) == set()
     (group,) = stack.get("rules")["groups"]
     assert {rule["health"] for rule in group["rules"]} == {"ok"}

@@ -231,6 +231,16 @@ def test_kubernetes_has_two_guardrails_that_are_scraped_as_such():
     assert f'{relabel["targetLabel"]}="{relabel["replacement"]}"' in RULES.read_text()
 
 
+def test_the_review_server_is_scraped_under_the_name_that_the_rules_know(services):
+    resources = build(DEPLOY / "kubernetes/overlays/cpu")
+    review, scrape = (resources[kind, "sae-monitor-review"]["spec"] for kind in ("StatefulSet", "PodMonitor"))
+    assert scrape["selector"]["matchLabels"] == review["template"]["metadata"]["labels"]
+    job = load(DEPLOY / "prometheus/prometheus.yml")["scrape_configs"][-1]
+    assert services[job["dns_sd_configs"][0]["names"][0]]["command"] == ["review"]
+    assert scrape["podMetricsEndpoints"][0]["relabelings"][0]["replacement"] == job["job_name"]
+    assert f'job="{job["job_name"]}"' in RULES.read_text()
+
+
 def test_the_manual_s_overlay_builds(tmp_path):
     text = re.search(r"```yaml\n(# deploy/kubernetes/.*?)```", (ROOT / "docs/operate.md").read_text(), re.S)[
         1

@@ -23,3 +23,16 @@ spec:
       interval: 15s
       honorLabels: true
       relabelings: [{action: replace, targetLabel: job, replacement: sae-monitor-guardrail}]
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: sae-monitor-review
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: sae-monitor, app.kubernetes.io/component: review}
+  podMetricsEndpoints:
+    - port: http
+      interval: 15s
+      honorLabels: true
+      relabelings: [{action: replace, targetLabel: job, replacement: sae-monitor-review}]
