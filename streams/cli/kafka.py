@@ -23,6 +23,7 @@ from streams.cli.common import (
 )
 
 if TYPE_CHECKING:
+    from streams.pipeline.events import DeadLetter
     from streams.runtime.service import Service
     from streams.settings import Settings
 
@@ -82,19 +83,26 @@ def replay(
     brokers: BrokersFlag = None,
     rate: Annotated[float | None, typer.Option(min=0.001, help="Records a second; else at once.")] = None,
     loop: Annotated[bool, typer.Option("--loop", help="Send the file again and again.")] = False,
+    dead_letters: Annotated[
+        bool, typer.Option("--dead-letters", help="The file holds dead letters; send their originals.")
+    ] = False,
     wait: WaitFlag = 10,
     config: ConfigFlag = None,
 ) -> None:
     """Send a file's records to the input topics."""
     from monitor.formats.tables import Row, read_records
-    from streams.kafka import admin
+    from streams.kafka import admin, letters
 
     settings = settings_from(config, brokers=brokers)
 
+    def warn(line: int, letter: "DeadLetter") -> None:
+        origin = "".join(f", {name} {value}" for name, value in (letter.origin or {}).items())
+        err.print(f"warning: line {line} holds no original{origin}", style="yellow", soft_wrap=True)
+
     def rows() -> Iterator[Row]:
         while True:
-            row = None
-            for row in read_records(file, settings.fields):
+            row, read = None, read_records(file, settings.fields)
+            for row in letters.originals(read, warn) if dead_letters else read:
                 yield row
             if not loop or row is None:
                 return
