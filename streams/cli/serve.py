@@ -44,11 +44,16 @@ def serve(
     config: ConfigFlag = None,
 ) -> None:
     """Run the HTTP guardrail, with the review page. With brokers, it also publishes events."""
+    from pydantic import HttpUrl
+
     from streams.runtime.service import run
 
     settings = settings_from(
         config, brokers=brokers, profile=profile, host=host, port=port, processes=processes
     )
+    if "review_url" not in settings.webhook.model_fields_set:
+        own_page = HttpUrl(f"http://127.0.0.1:{settings.port}/review")
+        settings.webhook = settings.webhook.model_copy(update={"review_url": own_page})
     run(settings, _make_guardrail, settings.processes)
 
 

@@ -1,12 +1,13 @@
 """Keep inline checks' events on disk, and forward them to Kafka after the reply has gone."""
 
 import asyncio
+import fcntl
+import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple, get_args
 
-from filelock import FileLock, Timeout
 from prometheus_client import Gauge
 from pydantic import ConfigDict
 
@@ -66,7 +67,6 @@ class Outbox:
             settings.http,
         )
         self._added = {queue: asyncio.Event() for queue in _BATCH}
-        self._turns = {queue: FileLock(f"{self.database.path}-{queue}.lock", mode=0o600) for queue in _BATCH}
         self._caught_up = dict.fromkeys(_BATCH, 0.0)  # when each queue last held nothing older
         about = "Events that have waited on disk for Kafka for longer than http.publish_timeout."
         Gauge("outbox_events", about, namespace=PREFIX, registry=metrics.registry).set_function(self._overdue)
@@ -138,8 +138,8 @@ class Outbox:
     @asynccontextmanager
     async def _turn(self, queue: str) -> AsyncIterator[bool]:
         """Hold a queue's lock, or give False once another process has forwarded all that waits now."""
-        lock, newest = self._turns[queue], None
-        while not _take(lock):
+        path, newest = f"{self.database.path}-{queue}.lock", None
+        while (lock := _take(path)) is None:
             first, last = await asyncio.to_thread(self._span, queue)
             if first is None or first > (newest := newest or last):
                 yield False
@@ -148,7 +148,7 @@ class Outbox:
         try:
             yield True
         finally:
-            lock.release()
+            os.close(lock)
 
     async def _events(self, rows: list[tuple[str, ...]]) -> list[Event]:
         try:
@@ -194,12 +194,17 @@ class Outbox:
         return float("nan")
 
 
-def _take(lock: FileLock) -> bool:
-    """Take the lock unless another process has it. The system frees it if that process dies."""
+def _take(path: str) -> int | None:
+    """Return a descriptor that holds the lock, or None if another has it. A process's death frees it."""
     try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        return False
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            os.close(descriptor)
+            raise
+    except BlockingIOError:
+        return None
     except OSError as error:
         raise StorageError(f"cannot lock the outbox: {error}") from None
-    return True
+    return descriptor

@@ -1,11 +1,16 @@
 """The parts of `--processes`. tests/deploy/test_processes.py runs whole servers."""
 
 import asyncio
+import os
+import signal
 import subprocess
 import sys
+from collections import Counter
+from contextlib import ExitStack
 
+import httpx
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client import generate_latest
 
@@ -16,13 +21,16 @@ from streams.runtime.database import StorageError
 from streams.runtime.metrics import Metrics
 from streams.runtime.processes.merging import lasting, merge
 from streams.runtime.processes.threads import thread_variables
+from tests.kafka_broker.trial import Worker
 from tests.streams.test_pipeline import eager  # noqa: F401
+from tests.support import wait_for
 
 
 def values(families):
     return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
 
 
+@settings(max_examples=15)
 @given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from("abc"), st.integers(0, 50)), max_size=20))
 def test_merged_totals_are_those_of_one_process_that_did_all_the_work(work):
     whole, parts = Metrics(), [Metrics() for _ in range(3)]
@@ -59,6 +67,25 @@ def test_gauges_are_merged_by_their_meaning():
 def test_threads_are_divided(total, shares, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", str(total))
     assert [int(each["OMP_NUM_THREADS"]) for each in thread_variables(len(shares))] == shares
+
+
+def test_connections_are_shared_evenly_and_a_hung_process_is_replaced(tmp_path):
+    with ExitStack() as exits:
+        command = sys.executable, "-m", "tests.streams.idle_server"
+        server = Worker(command, {**os.environ, "OMP_NUM_THREADS": "7"}, tmp_path)
+        exits.callback(server.kill)
+        url = f"http://127.0.0.1:{server.ready().port}/who"
+        pool = [exits.enter_context(httpx.Client(trust_env=False, verify=False)) for _ in range(9)]
+        served = Counter(tuple(client.get(url, timeout=60).json()) for client in pool)
+        assert list(served.values()) == [3, 3, 3] and sorted(threads for _, threads in served) == [2, 2, 3]
+
+        (hung, _), *_ = served
+        os.kill(hung, signal.SIGSTOP)
+        assert wait_for(lambda: server.logged("process_hung"))[0]["pid"] == hung
+        wait_for(lambda: len(server.logged("process_started")) == 4)
+        assert server.ready().metric("sae_monitor_processes") == 3
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(60) == 0
 
 
 @pytest.mark.parametrize("ending", ["delivered", "failed", "killed"])

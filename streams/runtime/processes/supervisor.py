@@ -37,7 +37,8 @@ class _Child:
 
     def __init__(self, number: int, supervisor: "Supervisor", main: Main) -> None:
         self.number, self.health, self.was_ready = number, Health(alive=True, ready=False), False
-        self.heard: float | None = None  # when it last reported, on the monotonic clock
+        self.heard = False  # a child that is still importing its libraries has made no report
+        self.silence = 0.0  # seconds; counted by inspections, so that pausing the whole server adds none
         self.metrics: list[Metric] = []
         self.share, self.use, self.scrape = supervisor.share, supervisor.use, supervisor.scrape
         self._supervisor = supervisor
@@ -53,13 +54,8 @@ class _Child:
         expose(self, self._ends.calls)
         expose(self, self._ends.scrapes)
 
-    @property
-    def silence(self) -> float:
-        """The seconds since its last report. A child that is still importing its libraries makes none."""
-        return time.monotonic() - self.heard if self.heard else 0.0
-
     def report(self, health: Health) -> Health:
-        self.health, self.heard = health, time.monotonic()
+        self.health, self.heard, self.silence = health, True, 0.0
         self.was_ready |= health.ready
         return self._supervisor.health()
 
@@ -138,6 +134,7 @@ class Supervisor:
 
     def _inspect(self, overdue: bool = False) -> None:
         for child in list(self._children.values()):
+            child.silence += INSPECT_EVERY * child.heard
             if (status := child.process.exitcode) is not None:
                 self._ended(child, status)
             elif overdue or child.silence > HUNG_AFTER:

@@ -22,6 +22,7 @@ def test_each_server_has_a_port_of_its_own_and_webhooks_link_to_the_right_page(s
     serve, review, worker = map(started, ("serve", "review", "worker"))
     assert (serve.port, review.port, worker.port) == (8000, 8010, 8020)
     assert (serve.webhook.review_url.port, worker.webhook.review_url.port) == (serve.port, review.port)
+    assert started("serve", "--port", "9000").webhook.review_url.port == 9000
 
 
 @pytest.mark.parametrize("command", ["serve", "review", "worker"])
