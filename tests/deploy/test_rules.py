@@ -24,7 +24,7 @@ def test_an_alert_has_a_runbook_entry_and_cases_both_ways(name):
     notes = ALERTS[name]["annotations"]
     assert notes["summary"] and notes["description"]
     assert notes["runbook_url"].endswith(f"/runbook.md#{name.lower()}")
-    assert f"\n## {name}\n" in (ROOT / "docs/runbook.md").read_text()
+    assert f"\n### {name}\n" in (ROOT / "docs/runbook.md").read_text()
     checks = [check for case in load(CASES)["tests"] for check in case["promql_expr_test"]]
     assert {bool(check["exp_samples"]) for check in checks if f'"{name}"' in check["expr"]} == {True, False}
 
