@@ -1,8 +1,10 @@
 """A versioned SQLite file that threads and processes can share."""
 
+import fcntl
+import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -36,16 +38,23 @@ class Database:
         self.path = path.absolute()
         self._writing = threading.Lock()  # SQLite's own waiting is by sleeps, which is slow under load
         make_private_folder(self.path.parent)
+        # SQLite does not wait for a change of journal mode, and a migration can outlast PATIENCE.
+        with _alone_in(self.path.parent):
+            self._prepare(formats)
+
+    def _prepare(self, formats: Sequence[str]) -> None:
         if not self.path.exists():
             self.path.touch(0o600)
         with self.read() as db:
             if (found := _format_of(db)) > self._version:
-                raise StorageError(f"{path} has format {found}, from a newer sae-monitor; upgrade this one")
+                raise StorageError(
+                    f"{self.path} has format {found}, from a newer sae-monitor; upgrade this one"
+                )
             if not found:
                 db.execute("PRAGMA journal_mode = WAL")
         if found < self._version:
-            with self.write() as db:  # another process may have migrated it meanwhile
-                for statement in _statements(";".join(formats[_format_of(db) :])):
+            with self.write() as db:
+                for statement in _statements(";".join(formats[found:])):
                     db.execute(statement)
                 db.execute(f"PRAGMA user_version = {self._version}")
 
@@ -100,6 +109,17 @@ class Database:
             yield
         except sqlite3.Error as error:
             raise StorageError(f"cannot use {self.path.name} in {self.path.parent}: {error}") from None
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Wait until no other process is opening a database in this folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _format_of(db: sqlite3.Connection) -> int:

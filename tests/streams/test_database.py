@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from streams.runtime.database import Database, StorageError
@@ -21,6 +24,19 @@ def database(tmp_path):
     database.keep_open = True
     add(database, "first")
     return database
+
+
+def test_servers_that_start_together_all_open_a_new_database(tmp_path):
+    together = threading.Barrier(4, timeout=60)
+
+    def start(path):
+        together.wait()
+        add(Database(path, TABLE), "here")
+
+    with ThreadPoolExecutor(4) as pool:
+        for path in (tmp_path / f"{number}.db" for number in range(30)):
+            list(pool.map(start, [path] * 4))
+            assert notes(path) == ["here"] * 4
 
 
 def test_a_kept_connection_never_writes_to_a_file_that_has_gone(database):

@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
@@ -61,8 +60,12 @@ class _Child:
 
     def refresh_metrics(self) -> Future[None]:
         def collect() -> None:
-            with suppress(*GONE):
+            try:
                 self.metrics = self._collector.call("collect")
+            except GONE:
+                pass
+            except Exception as error:
+                log.error("scrape_failed", process=self.number, exc_info=error)
 
         if self._asked is None or self._asked.done():
             self._asked = self._asker.submit(collect)
