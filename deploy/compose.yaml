@@ -68,7 +68,9 @@ services:
     <<: *monitor
     command: [serve]
     stop_grace_period: 30s
-    environment: *scoring
+    environment:
+      <<: *scoring
+      SAE_MONITOR_HTTP__OWN_QUEUE: "false" # reviewers work in `review`
     healthcheck: *ready
     networks: {default: {aliases: [serve]}}
     ports: ["127.0.0.1:8001:8000"]

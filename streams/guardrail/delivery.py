@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from monitor.grounding.searches import Search
+from monitor.schema.errors import MonitorError
 from streams.pipeline.events import Event, Quotation, RagTrigger
 from streams.pipeline.retrieval import Retrieval
 from streams.review.store import Store
@@ -28,8 +29,15 @@ class LocalDelivery:
             outcomes[outcome].inc(events)
 
         patience = settings.http.publish_timeout
-        self._queue = Spool[Quotation](store.database, store.add, patience, count)
-        self._spools: list[Spool[Any]] = [self._queue]
+        self._queue: Spool[Quotation] | None = None
+        self._spools: list[Spool[Any]] = []
+        if settings.http.own_queue:
+            self._queue = Spool(store.database, store.add, patience, count)
+            self._spools.append(self._queue)
+        elif not settings.brokers:
+            raise MonitorError(
+                "bad setting: http.own_queue = false needs brokers, or alerts would go nowhere"
+            )
         self._outbox = Outbox(settings, metrics, retrieval) if settings.brokers else None
         if self._outbox:
             self._kafka = Spool[Event | Deferred](self._outbox.database, self._outbox.append, patience, count)
@@ -45,7 +53,7 @@ class LocalDelivery:
     async def publish(self, events: Sequence[Event]) -> None:
         """Append the events. If one database fails, the other still gets them."""
         for_review = [event for event in events if isinstance(event, Quotation)]
-        writes = [self._queue.put(for_review)] if for_review else []
+        writes = [self._queue.put(for_review)] if for_review and self._queue else []
         if self._outbox:
             writes.append(self._append(self._outbox, events, "events"))
         for result in await asyncio.gather(*writes, return_exceptions=True) if writes else ():

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 INSPECT_EVERY = 0.5
 CHECK_GRACE, FLUSH_GRACE = 15.0, 4.0  # seconds at shutdown: for checks under way, and then for their events
+_NO_QUEUE = "This guardrail sends its alerts only to Kafka. Review them on the page of the `review` server."
 _ENDPOINTS = {score.PATH: "score", MODERATIONS: "moderations", litellm.PATH: "litellm", **otlp.ENDPOINTS}
 
 
@@ -37,7 +38,9 @@ class Guardrail(QueueService):
         self._delivery = LocalDelivery(settings, self.store, self.metrics, self._retrieval)
         self.checks = checks = Checks(settings, self.metrics)
         self.app = build_app(
-            ReviewContext(settings, self.store, self._loaded),
+            ReviewContext(
+                settings, self.store, self._loaded, lambda: None if settings.http.own_queue else _NO_QUEUE
+            ),
             self.metrics,
             [module.router(checks) for module in (score, litellm, moderations, otlp)],
             _ENDPOINTS,

@@ -19,6 +19,9 @@ class HttpSettings(Section):
         2, gt=0, description="Seconds that a check waits for its events to be stored."
     )
     outbox_bytes: int = Field(1 << 30, ge=0, description="Size of the outbox; once it is full, 503.")
+    own_queue: bool = Field(
+        True, description="Whether `serve` also keeps its alerts in its own review queue."
+    )
     allowed_hosts: list[str] = Field(
         [], description="Names besides localhost that a server with no API key answers to."
     )

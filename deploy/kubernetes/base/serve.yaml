@@ -24,6 +24,7 @@ spec:
           image: sae-monitor:cpu
           args: [serve]
           env:
+            - {name: SAE_MONITOR_HTTP__OWN_QUEUE, value: "false"} # reviewers work in sae-monitor-review
             - name: OMP_NUM_THREADS
               valueFrom:
                 resourceFieldRef: {resource: requests.cpu}

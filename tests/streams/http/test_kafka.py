@@ -2,7 +2,10 @@
 
 import threading
 
+import pytest
+
 from monitor.grounding import Grounding
+from monitor.schema.errors import MonitorError
 from streams.guardrail.service import Guardrail
 from streams.settings import Settings
 from tests.streams.http.servers import make_alert, running
@@ -33,6 +36,15 @@ def test_inline_checks_publish_the_worker_s_events_and_review_stores_each_once(
     assert review.cases() == server.cases()
     assert "Nothing was found" in review.post("/review/try", json={"text": " "}).text
     assert review.score(text="Hello.").status_code == 404
+
+
+def test_a_replica_with_no_queue_of_its_own_sends_its_alerts_only_to_kafka(serve, trial, flag_all):
+    server = serve(flag_all, http={"own_queue": False}, **kafka(trial.open()))
+    assert server.score(**RECORD).json()["action"] == "block"
+    wait_for(lambda: len(trial.seen["alert"]) == 2)
+    assert server.cases() == [] and "only to Kafka" in server.get("/review").text
+    with pytest.raises(MonitorError, match="needs brokers"):
+        Guardrail(Settings(http={"own_queue": False}), lambda: flag_all)
 
 
 def test_a_reply_does_not_wait_for_a_search_whose_passages_go_to_kafka(serve, trial, flag_all):
