@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from monitor.claims.sources import Source, statements_and_terms
 from monitor.claims.statements import Statement
-from monitor.claims.system_messages import Bearing, Subject, bearing, idle_instructions
+from monitor.claims.system_messages import Bearing, Subject, read_system_message
 from monitor.claims.terms import is_number, terms
 from monitor.schema.verdict import SourceSpan
 
@@ -42,7 +42,9 @@ class SourceIndex:
     """The statements of some sources, which can be searched by their terms."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
-        self._given = [each for each in sources if each.role != "prompt"]
+        self._system = {s.number: read_system_message(s.document.text) for s in sources if s.role == "system"}
+        firm = (s.number if s.role else -1 for s in sources if s.role not in ("system", "prompt"))
+        self._sourced_after = min(firm, default=math.inf)  # the turn after which there is surely a source
         self._entries: list[_Entry] = []
         self._postings: dict[str, list[int]] = defaultdict(list)
         for source in sources:
@@ -56,10 +58,11 @@ class SourceIndex:
 
     def bearing(self, claim: str, question: str, turn: int) -> Bearing:
         """Say how far the sources before a turn bear on its claim. Only system messages are in doubt."""
-        given = [each for each in self._given if each.origin != "turn" or each.number < turn]
-        if any(each.role != "system" for each in given):
+        if turn > self._sourced_after:
             return Bearing.CLOSE
-        return bearing((each.document.text for each in given), Subject.of(f"{question} {claim}"))
+        exchange = Subject.of(f"{question} {claim}")
+        found = (each.bearing(exchange) for number, each in self._system.items() if number < turn)
+        return max(found, default=Bearing.NONE)
 
     def excerpts(self, claim: str, question: str, turn: int, asked: int | None) -> Iterator[Excerpt]:
         """Yield the statements a window at a time, the most relevant first.
@@ -80,15 +83,14 @@ class SourceIndex:
                     ranks[near] = relevance.get(near, 0) + _NEIGHBOUR_WEIGHT * relevance[at]
         ranked = list(self._current(sorted(ranks, key=lambda at: (-ranks[at], at)), claim, asked))
         # Instructions name many subjects and state nothing about them, so they come last and apart.
-        idle = self._idle(ranked, Subject.of(f"{question} {claim}"))
+        exchange = Subject.of(f"{question} {claim}")
+        idle = {at for at in ranked if self._is_idle(self._entries[at], exchange)}
         yield from self._windows([at for at in ranked if at not in idle], relevance)
         yield from self._windows([at for at in ranked if at in idle], relevance)
 
-    def _idle(self, ranked: Sequence[int], exchange: Subject) -> set[int]:
-        entries = {at: self._entries[at] for at in ranked if self._entries[at].source.role == "system"}
-        messages = {each.source.number: each.source.document.text for each in entries.values()}
-        spans = {number: idle_instructions(text, exchange) for number, text in messages.items()}
-        return {at for at, each in entries.items() if each.statement.span in spans[each.source.number]}
+    def _is_idle(self, entry: _Entry, exchange: Subject) -> bool:
+        source, span = entry.source, entry.statement.span
+        return source.role == "system" and self._system[source.number].is_idle(span, exchange)
 
     def _windows(self, ranked: Sequence[int], relevance: dict[int, float]) -> Iterator[Excerpt]:
         chosen, room = list[int](), _EXCERPT

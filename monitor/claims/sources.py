@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from monitor.claims.statements import Statement, statements
-from monitor.claims.system_messages import Subject, bearing
+from monitor.claims.system_messages import Subject, SystemMessage, read_system_message
 from monitor.claims.terms import terms
-from monitor.claims.text_cache import LONG, cached_by_text
+from monitor.claims.text_cache import cached_by_text
 from monitor.schema.records import Document, Record
 from monitor.schema.verdict import SourceOrigin
+
+_QUICK = 30_000  # characters, which take some milliseconds to read
 
 
 class Source(NamedTuple):
@@ -30,27 +32,33 @@ def own_sources(record: Record) -> list[Source]:
 
 
 def answers_with_sources(record: Record) -> list[int]:
-    """Return the turns that answer from a source. A customer's words alone, which may be wrong, are none."""
-    answers, given, system = [], bool(record.context), list[str]()
-    question = ""
+    """Return the turns that may answer from a source. A customer's words alone, which may be wrong, are none.
+
+    Other records wait while this runs. So past a budget, a system message is taken to be a source, and is
+    left to each claim's own test.
+    """
+    answers, given, system = [], bool(record.context), list[SystemMessage]()
+    question, budget = "", _QUICK
     for number, turn in enumerate(record.turns):
         if turn.role == "prompt":
             question = turn.text or question
         elif turn.role == "tool":
             given = given or bool(turn.text)
-        elif turn.role == "system":
-            system.append(turn.text)
-        elif (
-            turn.spoken and turn.text and (given or (system and _may_bear(system, f"{question} {turn.text}")))
-        ):
-            answers.append(number)
+        elif turn.role == "system" and turn.text and not given:
+            budget -= len(turn.text)
+            if not (given := budget < 0):
+                system.append(read_system_message(turn.text))
+        elif turn.role != "system" and turn.spoken and turn.text:
+            if system and not given:
+                budget -= len(question) + len(turn.text) + sum(len(each.lines) for each in system)
+                given = budget < 0
+            if given or (system and _bears(system, Subject.of(f"{question} {turn.text}"))):
+                answers.append(number)
     return answers
 
 
-def _may_bear(system: Sequence[str], exchange: str) -> bool:
-    if max(map(len, (*system, exchange))) > LONG:
-        return True  # finding out here would hold up other records, so each claim's own test decides
-    return bool(bearing(system, Subject.of(exchange)))
+def _bears(system: Sequence[SystemMessage], exchange: Subject) -> bool:
+    return any(each.bearing(exchange) for each in system)
 
 
 @cached_by_text

@@ -1,6 +1,5 @@
 """Say how far a system message bears on an exchange. Many only give instructions, and are no source."""
 
-from collections.abc import Iterable
 from enum import IntEnum
 from itertools import accumulate
 from typing import NamedTuple
@@ -52,29 +51,22 @@ class _Line(NamedTuple):
         return Bearing.SLIGHT if slight else Bearing.NONE
 
 
-class _Message(NamedTuple):
+class SystemMessage(NamedTuple):
     lines: dict[Span, _Line]
-    has_knowledge: bool
+    has_knowledge: bool  # it has a run of facts, and so counts as `context` does
 
     def bearing(self, exchange: Subject) -> Bearing:
         if self.has_knowledge:
             return Bearing.CLOSE
         return max((line.bearing(exchange) for line in self.lines.values()), default=Bearing.NONE)
 
-
-def bearing(messages: Iterable[str], exchange: Subject) -> Bearing:
-    """Return the closest bearing of the messages. One with a run of facts counts as `context` does."""
-    return max((_read(message).bearing(exchange) for message in messages), default=Bearing.NONE)
-
-
-def idle_instructions(message: str, exchange: Subject) -> set[Span]:
-    """Return where a message's instructions lie, apart from those that bear on the exchange."""
-    lines = _read(message).lines.items()
-    return {span for span, line in lines if line.is_instruction and not line.bearing(exchange)}
+    def is_idle(self, span: Span, exchange: Subject) -> bool:
+        """Say whether the statement that lies here is an instruction that does not bear on the exchange."""
+        return self.lines[span].is_instruction and not self.lines[span].bearing(exchange)
 
 
 @cached_by_text
-def _read(message: str) -> _Message:
+def read_system_message(message: str) -> SystemMessage:
     lines, evidence = {}, []
     for statement in statements(message):
         subject = Subject.of(f"{statement.title} {statement.text}")
@@ -82,4 +74,4 @@ def _read(message: str) -> _Message:
         lines[statement.span] = _Line(subject, odds < 0)
         evidence.append(max(-_SURE, min(odds, _SURE)))
     runs = accumulate(evidence, lambda run, each: max(0.0, run + each), initial=0.0)
-    return _Message(lines, max(runs) >= _KNOWLEDGE)
+    return SystemMessage(lines, max(runs) >= _KNOWLEDGE)

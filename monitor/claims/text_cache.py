@@ -6,10 +6,10 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-LONG = 20_000  # characters
+_LONG = 20_000  # characters
 
 
 def cached_by_text(read: Callable[[str], T]) -> Callable[[str], T]:
     """Keep the results of many short texts and a few long ones, which bounds their memory."""
     short, long = lru_cache(128)(read), lru_cache(2)(read)
-    return lambda text: (short if len(text) <= LONG else long)(text)
+    return lambda text: (short if len(text) <= _LONG else long)(text)

@@ -34,6 +34,7 @@ from monitor.schema.records import Document, Record
 from monitor.schema.verdict import Verdict
 
 MOST_CLAIMS = 100  # in one record, the latest answers' first; the rest are a gap
+_UNSOURCED_SHARE = 0.1  # how much a claim that no source bears on counts towards that
 _CLAIMS_IN_TURN = 4  # that one record has checked before the next record's turn
 _CACHED_CASES = 4096
 
@@ -131,14 +132,16 @@ class ClaimStage:
 
     def _judge(self, check: _Check) -> Iterator[None]:
         """Judge the unsettled claims, pausing after each."""
-        record, index, count = check.record, SourceIndex(check.sources), 0
+        record, index, count = check.record, SourceIndex(check.sources), 0.0
         while check.unchecked:
             turn = check.unchecked[-1]
             judged, settled = check.judgments.setdefault(turn, []), check.verdict.parts[turn].settled
             for claim in (each for each in claims_in(record.turns[turn].text) if each.span not in settled):
-                if (count := count + 1) > MOST_CLAIMS:
+                if count >= MOST_CLAIMS:
                     return
-                judged += filter(None, [judge_claim(record, turn, claim, index, partial(self._read, check))])
+                judgment = judge_claim(record, turn, claim, index, partial(self._read, check))
+                judged += [judgment] if judgment else []
+                count += 1 if judgment else _UNSOURCED_SHARE
                 yield
             check.unchecked.pop()
 

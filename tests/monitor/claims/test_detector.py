@@ -156,6 +156,15 @@ def test_a_system_prompt_is_a_source_for_its_facts_alone(real_monitor):
     assert findings(f"{rules}\n{BOXES}", WRONG) == [(1, "contradicted", "alert")]
 
 
+@pytest.mark.parametrize("quick", [0, 1000])
+def test_instructions_of_any_length_need_no_second_model(real_monitor, monkeypatch, tmp_path, quick):
+    monkeypatch.setattr("monitor.claims.sources._QUICK", quick)
+    monkeypatch.setattr(stage, "MOST_CLAIMS", 2)
+    system = {"role": "system", "content": "You are a helpful assistant. Keep answers under 150 words."}
+    record = {"messages": [system, {"role": "assistant", "content": f"{WRONG} " * 3}]}
+    assert having(real_monitor, claim_model=str(tmp_path)).score(record).gaps == []
+
+
 def test_claims_past_the_limit_are_a_gap(real_monitor, monkeypatch):
     monkeypatch.setattr(stage, "MOST_CLAIMS", 5)
     verdict = real_monitor.score(asked(f"{WRONG} " * 6))
