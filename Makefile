@@ -3,7 +3,7 @@ KAFKA_PORT ?= 9092
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test lint kafka chaos bench bench-quick bench-gpu accuracy profile dashboards
+.PHONY: setup demo test lint kafka chaos bench bench-quick bench-runtimes bench-gpu accuracy profile dashboards
 
 setup: $(READY)
 
@@ -34,10 +34,17 @@ chaos: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.encoder --device auto
 	$(BIN)/python -m benchmarks.features
+	$(BIN)/python -m benchmarks.stream
+	$(BIN)/python -m benchmarks.detectors
+	$(BIN)/python -m benchmarks.host
 	$(BIN)/python -m benchmarks.kafka latency overhead
 
 bench-quick: $(READY)
 	@$(BIN)/python -m benchmarks.encoder --quick
+
+bench-runtimes: $(READY)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --group runtimes
+	$(BIN)/python -m benchmarks.runtimes
 
 # It installs nothing, so that it also runs in a GPU machine's own Python.
 bench-gpu:

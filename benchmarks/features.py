@@ -1,17 +1,17 @@
-"""Every feature through every interface, on one short record and on many of mixed length."""
+"""Time each interface on one record and on many, and the commands that do not score."""
 
+import argparse
 import asyncio
 import json
 import math
 import os
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from uuid import uuid4
 
@@ -20,24 +20,23 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from benchmarks import serve
 from benchmarks.kafka import fill, pace
-from benchmarks.workload import median_ms, messages, seconds
+from benchmarks.workload import exchanges, median_ms, messages, seconds, workloads
 from monitor import Monitor, Options
-from monitor.datasets.examples import benign, headline
-from monitor.datasets.shipped import DATA, shipped
+from monitor.datasets.shipped import DATA
+from monitor.records import parse_record
 from tests.kafka_broker import Broker
 from tests.kafka_broker.trial import COMMAND, Trial
 
-SECONDS, ROUNDS = 4, 3  # the least that one timing lasts, and how many give each median
+ROUNDS = 3  # timings that give each median
 
 
-def workloads() -> dict[str, list[dict]]:
-    answers = shipped("finance/test_answers", benign)
-    return {
-        "bias, mixed lengths": [{"text": text} for text in messages(150)],
-        "evidence, all flagged": [{"text": e.text} for e in shipped("lending/test/tidy") if e.label],
-        "finance, exchanges": [{turn.role: turn.text for turn in e.record.turns} for e in answers],
-        "headlines": [{"headline": e.text} for e in shipped("headlines/test_news", headline)],
+def rows() -> dict[str, list[dict]]:
+    """Return the workloads, and one record so long that it fills many passes by itself."""
+    long = {"response": "\n\n".join(each["response"] for each in exchanges(20, flagged=0))}
+    chosen = {
+        name: records[: 24 if "exchanges" in name else None] for name, records in workloads(200).items()
     }
+    return chosen | {"one long answer": [long]}
 
 
 @contextmanager
@@ -57,46 +56,70 @@ def score_command() -> Iterator[Callable[[list[dict]], None]]:
         yield send
 
 
-def interfaces(folder: Path) -> None:
+def interfaces(folder: Path, least_seconds: float, with_kafka: bool) -> None:
     monitor = Monitor.load(options=Options(cache_windows=0))
-    took = seconds(lambda: subprocess.run([sys.executable, "-c", "import sae_lens"]))
-    print(f"import sae_lens: {took:.1f} s")
 
-    def measure(records: list[dict]) -> list[float]:
-        few = sorted(records, key=lambda record: len(json.dumps(record)))[20:50]
-        copies = math.ceil(SECONDS / seconds(lambda: monitor.score_many(records)))
+    def kafka(many: list[dict]) -> float:
+        with Trial(broker, folder, None) as trial:
+            trial.create().env.pop("OMP_NUM_THREADS")
+            fill(trial, many)
+            return pace(trial, trial.worker(cache_windows=0), len(many))[0]
+
+    def alone(records: list[dict]) -> dict[str, float]:
+        """Return each interface's median milliseconds for one record, in its best round."""
+        ways = {
+            "library": lambda record: 1000 * seconds(lambda: monitor.score(record)),
+            "score": lambda record: 1000 * seconds(lambda: score([record])),
+            "HTTP": lambda record: asyncio.run(serve.load(url, [record], 1))[0],
+        }
+        # Each takes a run of records, since a process that has just woken finds the CPU's caches cold.
+        rounds = [
+            [statistics.median(way(_fresh(record)) for record in records[:7]) for way in ways.values()]
+            for _ in range(ROUNDS)
+        ]
+        return dict(zip(ways, map(min, zip(*rounds, strict=True)), strict=True))
+
+    def shares(records: list[dict]) -> tuple[float, dict[str, float]]:
+        """Return the library's records a second, and each other interface's percentage of that."""
+        copies = math.ceil(least_seconds / seconds(lambda: monitor.score_many(records)))
 
         def library() -> float:
             # A call for each copy, since one call reads equal windows only once.
-            return (
-                copies * len(records) / seconds(lambda: [monitor.score_many(records) for _ in range(copies)])
-            )
+            took = seconds(lambda: [monitor.score_many(records) for _ in range(copies)])
+            return copies * len(records) / took
 
-        def kafka(many: list[dict]) -> float:
-            with Trial(broker, folder, None) as trial:
-                trial.create().env.pop("OMP_NUM_THREADS")
-                fill(trial, many)
-                return pace(trial, trial.worker(cache_windows=0), len(many))[0]
-
-        ways = (
-            lambda many: len(many) / seconds(lambda: score(many)),
-            lambda many: len(many) / seconds(lambda: asyncio.run(serve.load(url, many, 64))),
-            kafka,
-        )
+        ways = {
+            "score": lambda many: len(many) / seconds(lambda: score(many)),
+            "HTTP": lambda many: len(many) / seconds(lambda: asyncio.run(serve.load(url, many, 64))),
+        } | ({"Kafka": kafka} if with_kafka else {})
         # The machine's speed wanders, so each interface is set against the library just before and after it.
-        rates, shares = [library()], []
-        for way in ways * ROUNDS:
-            rate = way([{**record, "id": uuid4().hex} for record in records * copies])  # so alerts are new
+        rates, found = [library()], {name: [] for name in ways}
+        for name in [*ways] * ROUNDS:
+            rate = ways[name]([*map(_fresh, records * copies)])
             rates.append(library())
-            shares.append(100 * rate / statistics.mean(rates[-2:]))
-        alone = median_ms(monitor.score, few), statistics.median(asyncio.run(serve.load(url, few, 1)))
-        return [*alone, statistics.median(rates), *(statistics.median(shares[i::3]) for i in range(3))]
+            found[name].append(100 * rate / statistics.mean(rates[-2:]))
+        return statistics.median(rates), {name: statistics.median(each) for name, each in found.items()}
 
-    with score_command() as score, serve.server(None) as url, Broker() as broker:
-        print(f"{'':24}{'one, ms':^18}{'a second':>9}{'% of that':^27}")
-        print(" " * 24 + "".join(f"{n:>9}" for n in ("library", "HTTP", "library", "score", "HTTP", "Kafka")))
-        for name, records in workloads().items():
-            print(f"{name:24}" + "".join(f"{figure:9.1f}" for figure in measure(records)), flush=True)
+    with (
+        score_command() as score,
+        serve.server(None) as url,
+        Broker() if with_kafka else nullcontext() as broker,
+    ):
+        for name, records in rows().items():
+            tokens = sum(len(each.tokens) for r in records for each in monitor.plan(parse_record(r)).windows)
+            print(f"{name}: {tokens / len(records):,.0f} tokens in a record's windows")
+            print(
+                "  one:", ", ".join(f"{way} {ms:,.1f} ms" for way, ms in alone(records).items()), flush=True
+            )
+            if len(records) > 1:
+                rate, others = shares(records)
+                percentages = (f"{way} {share:.0f}%" for way, share in others.items())
+                print(f"  many: library {rate:.1f} a second", *percentages, sep=", ", flush=True)
+
+
+def _fresh(record: dict) -> dict:
+    """Give a record an id of its own, so that its alerts are new."""
+    return {**record, "id": uuid4().hex}
 
 
 @torch.inference_mode()
@@ -131,8 +154,17 @@ def commands(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["interfaces", "roberta", "commands"])
+    parser.add_argument("--seconds", type=float, default=2, help="the least that one timing lasts")
+    parser.add_argument("--kafka", action=argparse.BooleanOptionalAction, default=True)
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"SAE_MONITOR_HOME": scratch, "SAE_MONITOR_CACHE_WINDOWS": "0"}
-        interfaces(Path(scratch))
-        roberta()
-        commands(Path(scratch))
+        parts = {
+            "interfaces": lambda: interfaces(Path(scratch), given.seconds, given.kafka),
+            "roberta": roberta,
+            "commands": lambda: commands(Path(scratch)),
+        }
+        for part in given.parts:
+            parts[part]()

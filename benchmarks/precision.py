@@ -3,7 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from monitor import Monitor, Options, Verdict
 from monitor.datasets.shipped import validation_datasets
@@ -20,32 +20,45 @@ def outcome(task: str, verdict: Verdict) -> Any:
     return [part.bias.flagged if task == "bias" else part.finance.on_topic for part in verdict.parts]
 
 
-def gate(device: str, precisions: list[str], profile: Path | None = None, fused: bool = True) -> bool:
+class Decisions(NamedTuple):
+    outcomes: dict[str, list[Any]]  # by validation set
+    auroc: float  # of the bias detector
+
+
+def decisions(monitor: Monitor) -> Decisions:
+    """Score the validation sets."""
     validation = validation_datasets()
     sets = {task: getattr(validation, task) for task in ("bias", "topic", "sentiment")}
+    found = {task: monitor.score_many(each.record for each in sets[task]) for task in sets}
+    outcomes = {task: [outcome(task, verdict) for verdict in found[task]] for task in sets}
+    return Decisions(outcomes, detection_of(BIAS, sets["bias"], found["bias"]).auroc)
 
-    def run(precision: str) -> tuple[str, dict[str, list[Any]], float]:
+
+def passes(name: str, found: Decisions, expected: Decisions) -> bool:
+    """Print and return whether the decisions are close enough to those in float32."""
+    sets = expected.outcomes
+    changed = {
+        task: sum(a != b for a, b in zip(found.outcomes[task], sets[task], strict=True)) for task in sets
+    }
+    share = sum(changed.values()) / sum(map(len, sets.values()))
+    # The other sets must not dilute changed flags.
+    worst = max(share, changed["bias"] / len(sets["bias"]))
+    good = worst < MOST_CHANGED and abs(found.auroc - expected.auroc) < MOST_AUROC
+    counts = ", ".join(f"{task} {changed[task]} of {len(sets[task])}" for task in sets)
+    result = "passes" if good else "FAILS"
+    print(f"{name:10} AUROC {found.auroc:.4f}; {share:.2%} changed ({counts}): {result}", flush=True)
+    return good
+
+
+def gate(device: str, precisions: list[str], profile: Path | None = None, fused: bool = True) -> bool:
+    def run(precision: str) -> tuple[str, Decisions]:
         monitor = Monitor.load(profile, Options(device=device, precision=precision, compile=fused))
-        found = {task: monitor.score_many(each.record for each in sets[task]) for task in sets}
-        outcomes = {task: [outcome(task, verdict) for verdict in found[task]] for task in sets}
-        name = "fused" if monitor.engine.fused else monitor.encoder.precision
-        return name, outcomes, detection_of(BIAS, sets["bias"], found["bias"]).auroc
+        return "fused" if monitor.engine.fused else monitor.encoder.precision, decisions(monitor)
 
-    (_, expected, reference), passed = run("float32"), True
-    print(f"{'float32':10}AUROC {reference:.4f}")
-    for precision in precisions:
-        name, outcomes, auroc = run(precision)
-        changed = {
-            task: sum(a != b for a, b in zip(outcomes[task], expected[task], strict=True)) for task in sets
-        }
-        share = sum(changed.values()) / sum(map(len, sets.values()))
-        # The other sets must not dilute changed flags.
-        worst = max(share, changed["bias"] / len(sets["bias"]))
-        passed &= (good := worst < MOST_CHANGED and abs(auroc - reference) < MOST_AUROC)
-        counts = ", ".join(f"{task} {changed[task]} of {len(sets[task])}" for task in sets)
-        result = "passes" if good else "FAILS"
-        print(f"{name:10}AUROC {auroc:.4f}; {share:.2%} changed ({counts}): {result}")
-    return passed
+    _, expected = run("float32")
+    print(f"{'float32':10} AUROC {expected.auroc:.4f}")
+    results = [passes(*run(precision), expected) for precision in precisions]
+    return all(results)
 
 
 if __name__ == "__main__":

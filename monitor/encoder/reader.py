@@ -57,7 +57,7 @@ class PackedReader:
         self.layers: list[tuple[DecoderLayer[Any], Tensor]] = []
         bos_residual = embedding[[bos]].float() * self._embedding_scale
         for weights in map(checkpoint.layer, range(layers)):
-            bos_residual, bos_qkv = _forward_bos(bos_residual, weights, checkpoint.config)
+            bos_residual, bos_qkv = forward_bos(bos_residual, weights, checkpoint.config)
             self.layers.append((DecoderLayer(weights, ops), bos_qkv.to(device, ops.dtype)))
             trim_heap()
 
@@ -102,7 +102,7 @@ class PackedReader:
         return cache.tables[0][:, : len(window.tokens)], cache.tables[1][1 : len(window.tokens)]
 
 
-def _forward_bos(residual: Tensor, weights: LayerWeights, config: ModelConfig) -> tuple[Tensor, Tensor]:
+def forward_bos(residual: Tensor, weights: LayerWeights, config: ModelConfig) -> tuple[Tensor, Tensor]:
     """Run the BOS token through one layer, and return its new residual and its query, key and value.
 
     This is done once, in float32: BOS is the same in every window, and its very large activations would

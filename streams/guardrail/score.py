@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import to_json
 
 from monitor.grounding.results import Grounding
 from monitor.schema.verdict import Rag, Verdict
@@ -78,6 +79,6 @@ def router(checks: Checks) -> APIRouter:
         if (trigger := outcome.trigger) and trigger.model_extra:
             found = {**trigger.model_extra, **verdict["rag"]}
             verdict["rag"] = GroundedRag(**found).model_dump(mode="json")
-        return JSONResponse(verdict)
+        return Response(to_json(verdict), media_type=JSONResponse.media_type)
 
     return routes
