@@ -3,9 +3,10 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import combinations, islice, product
+from itertools import combinations, islice, pairwise, product
 from typing import Literal, NamedTuple
 
+from monitor.claims.rows import YEAR
 from monitor.text.figures import is_negative
 from monitor.text.quantities import Quantity, quantities
 
@@ -139,6 +140,7 @@ def _derive(number: Quantity, terms: Sequence[_Term]) -> Trace:
     if not number.firm and number.kind != "count":
         return Trace(number, "nowhere")
     steps = [step for a, b in combinations(terms, 2) for step in _steps(a, b)]
+    steps += (change for a, b in pairwise(terms) for change in _changes(a, b))
     if step := max(filter(gives, steps), key=lambda each: each.asked, default=None):
         return shown(step, "applied" if step.asked else "summed")
     if number.kind == "percent" or len(terms) > _MOST_CHAINED:
@@ -156,6 +158,15 @@ def _derive(number: Quantity, terms: Sequence[_Term]) -> Trace:
     )
     step = next(filter(gives, chained), None)
     return shown(step, "chained") if step else Trace(number, "nowhere")
+
+
+def _changes(a: _Term, b: _Term) -> Iterator[_Term]:
+    """Yield the rise and the fall in percent between two amounts side by side, as in two years' columns."""
+    if a.kind == b.kind == "money" and 0 < a.amount < 2 * b.amount < 4 * a.amount:
+        for old, new in ((a, b), (b, a)):
+            text = f"The {'rise' if new.amount > old.amount else 'fall'} from {old.text} to {new.text}"
+            percent = abs(new.amount / old.amount - 1) * 100
+            yield _Term(percent, "percent", text, a.asked or b.asked, a.uses + b.uses)
 
 
 def _steps(a: _Term, b: _Term) -> Iterator[_Term]:
@@ -178,7 +189,7 @@ def _steps(a: _Term, b: _Term) -> Iterator[_Term]:
             yield step(base, "less", factor, base.amount - share)
             if base.asked:
                 yield step(base, "with", factor, base.amount + share)
-        elif factor.kind == "count":
+        elif factor.kind == "count" and factor.amount != 1 and not YEAR.fullmatch(factor.text):
             yield step(base, "times", factor, base.amount * factor.amount)
             yield step(base, "divided by", factor, base.amount / factor.amount)
         elif factor.kind == "time":

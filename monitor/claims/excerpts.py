@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from monitor.claims.rows import LONGEST_TITLE
 from monitor.claims.sources import Source, statements_and_terms
 from monitor.claims.statements import Statement
 from monitor.claims.system_messages import Bearing, Subject, read_system_message
@@ -21,7 +22,6 @@ _MOST_RANKED = 100  # statements; they fill more windows than are ever read
 _COMMONEST = 2000  # a term that more statements have tells none of them apart
 _MOST_RECALLED = 2  # of the customer's earlier statements
 _MOST_CITED = 4
-_LONGEST_TITLE = 100  # characters
 _DIGITS = re.compile(r"\d[\d.,]*")
 
 
@@ -48,7 +48,7 @@ class SourceIndex:
         self._entries: list[_Entry] = []
         self._postings: dict[str, list[int]] = defaultdict(list)
         for source in sources:
-            title = "Customer" if source.role == "prompt" else source.document.title[-_LONGEST_TITLE:]
+            title = "Customer" if source.role == "prompt" else source.document.title[-LONGEST_TITLE:]
             title_terms = frozenset() if source.role else terms(title)
             for statement, stated in statements_and_terms(source.document.text):
                 for term in stated | title_terms:

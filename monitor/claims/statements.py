@@ -6,23 +6,19 @@ A row takes its column names with it, a list item the line that introduces it, a
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import NamedTuple
 
+from monitor.claims.markup import without_tags
+from monitor.claims.rows import LONGEST_TITLE, blocks, rows_of
 from monitor.text.cleaning import clean
 from monitor.text.sentences import LONGEST, Span, sentences
-from monitor.text.tables import with_units
 
-_CELL_BREAK = re.compile(r"\||\t")
-_TABLE_RULE = re.compile(r"[\s|:+=-]*")
 _ITEM = re.compile(r"(?:[-*•+]|\d{1,2}[.)])\s+")
 _HEADING = re.compile(r"#{1,6}\s+")
 _JSON_START = re.compile(r"""(?:\[\s{0,40})?\{\s{0,40}["']""")
 _JSON_TOKEN = re.compile(r"""("(?:[^"\n]|(?<=\\)")*+"|'[^'\n]*+'|[^\s{}\[\],:]++)(\s*+:)?|[{}\[\]]""")
 _WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 _JSON_WORDS = {"true": "yes", "false": "no", "null": "none", "True": "yes", "False": "no", "None": "none"}
-_LONGEST_TITLE = 100  # characters
-_CAPTION_REACH = 300  # characters before a table
 
 
 class Statement(NamedTuple):
@@ -43,21 +39,27 @@ def statements(text: str, with_json: bool = True) -> Iterator[Statement]:
 
 
 def _prose(text: str, start: int, end: int) -> Iterator[Statement]:
+    def placed(span: Span) -> Span:
+        return start + span[0], start + span[1]
+
+    for each in _sentences_and_rows(without_tags(text[start:end])):
+        yield each._replace(span=placed(each.span), header=each.header and placed(each.header))
+
+
+def _sentences_and_rows(text: str) -> Iterator[Statement]:
     heading: Statement | None = None
     introduction: Statement | None = None
-    lines = [(start + first, start + last) for first, last in _lines(text[start:end])]
-    for is_table, group in groupby(lines, lambda line: len(_cells(text[slice(*line)])) > 1):
-        block = list(group)
-        if is_table and len(block) > 1:
+    for is_table, block in blocks(text):
+        if is_table:
             title = introduction or heading
-            yield from _rows(text, block, title.text if title else "")
+            yield from _table(text, block, title.text if title else "")
             continue
         offset = block[0][0]
         for first, last in sentences(text[offset : block[-1][1]]):
             span, words = (offset + first, offset + last), text[offset + first : offset + last]
             mark = _ITEM.match(words) or _HEADING.match(words)
             sentence = Statement(clean(words[mark.end() if mark else 0 :]), span)
-            short = len(sentence.text) <= _LONGEST_TITLE
+            short = len(sentence.text) <= LONGEST_TITLE
             if short and _HEADING.match(words):
                 heading, introduction = sentence, None
                 continue
@@ -69,37 +71,10 @@ def _prose(text: str, start: int, end: int) -> Iterator[Statement]:
                 introduction = sentence
 
 
-def _lines(text: str) -> Iterator[Span]:
-    start = 0
-    for line in text.split("\n"):
-        if line.strip():
-            yield start, start + len(line.rstrip())
-        start += len(line) + 1
-
-
-def _cells(line: str) -> list[str]:
-    return _CELL_BREAK.split(line.strip().removeprefix("|").removesuffix("|"))
-
-
-def _rows(text: str, lines: list[Span], title: str) -> Iterator[Statement]:
-    """Write each row as a sentence. A table whose first row is no header is read as it stands."""
-    rows = [line for line in lines if not _TABLE_RULE.fullmatch(text, *line)]
-    if not rows:
-        return
-    names = [clean(cell)[:_LONGEST_TITLE] for cell in _cells(text[slice(*rows[0])])]
-    ruled = len(rows) < len(lines)
-    has_header = len(rows) > 1 and (ruled or not any(map(str.isdigit, "".join(names))))
-    above = text[max(0, rows[0][0] - _CAPTION_REACH) : rows[0][0]]
-    in_full = with_units("\n".join([above, *(text[slice(*row)] for row in rows)])).split("\n")[-len(rows) :]
-    for row, line in zip(rows[has_header:], in_full[has_header:], strict=True):
-        cells = [clean(cell) for cell in _cells(line)]
-        if has_header and len(cells) == len(names):
-            named = (f"{name} is {cell}" for name, cell in zip(names[1:], cells[1:], strict=True) if cell)
-            words = f"{names[0]} {cells[0]}: {', '.join(named)}".strip()
-        else:
-            words = ", ".join(filter(None, cells))
+def _table(text: str, block: list[Span], title: str) -> Iterator[Statement]:
+    for words, span, group, header in rows_of(text, block):
         for first, last in [(0, len(words))] if len(words) <= LONGEST else sentences(words):
-            yield Statement(f"{words[first:last]}.", row, title, rows[0] if has_header else None)
+            yield Statement(f"{words[first:last]}.", span, f"{title} {group}".strip(), header)
 
 
 @dataclass
@@ -114,7 +89,7 @@ class _Container:
 
     @property
     def title(self) -> str:
-        return f"{self.path} {self.name}".strip()[-_LONGEST_TITLE:]
+        return f"{self.path} {self.name}".strip()[-LONGEST_TITLE:]
 
     def add(self, fact: str, span: Span) -> None:
         self.span = (self.span[0] if self.facts else span[0], span[1])
@@ -151,8 +126,8 @@ def _json(text: str, start: int) -> tuple[list[Statement], int]:
             continue
         value = _JSON_WORDS.get(token[1]) or token[1].strip("\"'")
         if token[2]:
-            inside.key, key_start = _WORD_BREAK.sub(" ", value[:_LONGEST_TITLE]).lower(), token.start()
-        elif len(value) > _LONGEST_TITLE:
+            inside.key, key_start = _WORD_BREAK.sub(" ", value[:LONGEST_TITLE]).lower(), token.start()
+        elif len(value) > LONGEST_TITLE:
             found += inside.flush()
             prose = _prose(text, token.start() + 1, token.end() - 1)
             found += (each._replace(title=each.title or inside.title) for each in prose)

@@ -21,6 +21,10 @@ from monitor.records import parse_record
         ("You save $10.", "It is $25 online and $35 in a branch.", "", "summed"),
         ("It is $25.", "It costs $5 plus 1%.", "And for $2,000?", "chained"),
         ("It is $31.", "It is $25 online and $35 in a branch.", "", "nowhere"),
+        ("It rose 5.7%.", "Sales were $8,410 this year and $7,955 before.", "", "summed"),
+        ("It rose 7.5%.", "Sales were $8,410 this year and $7,955 before.", "", "nowhere"),
+        ("It was $17 million.", "Sales were $8,410.", "And in 2026?", "nowhere"),
+        ("It was -$0.65.", "It was $0.65 in 2025 and $0.42 in 2026.", "", "nowhere"),
         ("It takes 25 days.", "It costs $25.", "", "nowhere"),
     ],
 )

@@ -27,6 +27,10 @@ PIECES = [
     "$5",
     "0",
     "Fee. ",
+    "<tr>",
+    "</td>",
+    "<p>",
+    "2025",
     " ",
 ]
 
@@ -45,6 +49,30 @@ def said(text):
 )
 def test_a_row_takes_its_column_names(table):
     assert said(table) == [("", "CD Oak: Term is 18 months, APY is 4.25%.")]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "2026 | 2025\n(Dollars in millions)\nSales | 84 | 79",
+        "(Dollars in millions)\n| | 2026 | 2025 |\n|---|---|---|\n| Sales | 84 | 79 |",
+        "<p>(Dollars in millions)</p><table><tr><td></td><th>2026</th><th>2025</th></tr>"
+        '<tr>\n<td><p>Sales</p></td>\n<td style="width: 9em">84</td><td><b>79</b></td></tr></table>',
+    ],
+)
+def test_a_figure_takes_its_year_and_its_scale(table):
+    *_, row = statements(table)
+    assert row.text == "Sales: $84 million in 2026, $79 million in 2025."
+    assert "79" in table[slice(*row.span)] and "2026" in table[slice(*row.header)]
+
+
+def test_a_group_of_rows_keeps_the_columns_and_a_new_table_does_not():
+    text = "Online | Branch\nWire | $20 | $30\nAbroad:\nWire | $40 | $50\nBoxes\nSize | Fee\nSmall | $65"
+    assert said(text)[2:] == [
+        ("Abroad:", "Wire: Online is $40, Branch is $50."),
+        ("", "Boxes"),
+        ("", "Size Small: Fee is $65."),
+    ]
 
 
 def test_an_item_takes_its_introduction_and_a_sentence_its_heading():
