@@ -59,6 +59,7 @@ def explain(
     if not text.strip():
         raise typer.BadParameter("the text is empty")
 
+    from monitor.home import tighten
     from monitor.interpret import explanation
     from monitor.interpret.corpus import read_corpus, sample
     from monitor.interpret.page import render_explanation
@@ -74,6 +75,8 @@ def explain(
             corpus = read_corpus(monitor, sample(monitor, own, tokens), settings.home / "cache", progress)
         found = explanation.with_examples(found, corpus)
     page.parent.mkdir(parents=True, exist_ok=True)
+    page.touch(0o600)  # it holds the text unmasked
+    tighten(page)
     page.write_text(render_explanation(found), "utf-8")
     report(found, print_explanation, as_json, page)
 

@@ -52,8 +52,8 @@ def serve(
         config, brokers=brokers, profile=profile, host=host, port=port, processes=processes
     )
     if "review_url" not in settings.webhook.model_fields_set:
-        own_page = HttpUrl(f"http://127.0.0.1:{settings.port}/review")
-        settings.webhook = settings.webhook.model_copy(update={"review_url": own_page})
+        page = HttpUrl(f"http://127.0.0.1:{settings.port if settings.http.own_queue else REVIEW_PORT}/review")
+        settings.webhook = settings.webhook.model_copy(update={"review_url": page})
     run(settings, _make_guardrail, settings.processes)
 
 

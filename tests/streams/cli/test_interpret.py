@@ -92,3 +92,12 @@ def test_flags_that_do_not_fit_are_refused(cli, arguments):
 def test_an_unknown_feature_is_named(cli, command):
     with pytest.raises(MonitorError, match="no feature 256; this SAE has 0 to 255"):
         cli(*command)
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_only_its_owner_can_read_an_explanation(cli, tmp_path, exists):
+    page = tmp_path / "a.html"
+    if exists:
+        page.touch(0o644)
+    assert cli("explain", "No loan.", "--no-examples", "--out", page).exit_code == 0
+    assert page.stat().st_mode & 0o777 == 0o600

@@ -25,6 +25,12 @@ def test_each_server_has_a_port_of_its_own_and_webhooks_link_to_the_right_page(s
     assert started("serve", "--port", "9000").webhook.review_url.port == 9000
 
 
+def test_a_guardrail_with_no_queue_of_its_own_links_to_the_review_server(started, monkeypatch):
+    monkeypatch.setenv("SAE_MONITOR_HTTP__OWN_QUEUE", "false")
+    monkeypatch.setenv("SAE_MONITOR_BROKERS", "127.0.0.1:9092")
+    assert started("serve").webhook.review_url.port == started("review").port
+
+
 @pytest.mark.parametrize("command", ["serve", "review", "worker"])
 def test_a_file_a_variable_and_a_flag_each_outrank_the_default_port(started, command, tmp_path, monkeypatch):
     (tmp_path / "a.toml").write_text("port = 1")
