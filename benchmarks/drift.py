@@ -1,6 +1,6 @@
 """What the drift gauges read on ordinary and on out-of-domain traffic.
 
-    python -m benchmarks.drift DATA              # the figures in docs/operate.md
+    python -m benchmarks.drift DATA              # the figures in docs/reliability.md
     python -m benchmarks.drift DATA --calibrate  # other samples, on which the rule's thresholds were set
 
 Without DATA, the folder of public sets, only the shipped samples are read.
