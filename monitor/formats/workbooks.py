@@ -1,5 +1,6 @@
 """Read the rows of an Excel workbook as the text that its CSV file would hold."""
 
+import logging
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import closing
@@ -33,13 +34,14 @@ def _rows(sheets: list[Any], columns: Collection[str]) -> Iterator[tuple[int, di
     from openpyxl.utils.escape import unescape
 
     tops: list[list[str]] = []
-    found = False
-    for sheet in sheets:
+    found, skipped = False, []
+    for place, sheet in enumerate(sheets, 1):
         sheet.reset_dimensions()  # some programs state too small a range, and rows would be lost
         rows = ([unescape(_text(value)) for value in row] for row in sheet.iter_rows(values_only=True))
         top = list(islice(rows, TITLE_ROWS))
         if (start := header_index(top, columns)) is None:
             tops += top
+            skipped += [str(place)] if any(map(any, top)) else []
             continue
         found, header = True, column_names(top[start], columns)
         for number, cells in enumerate(chain(top[start + 1 :], rows), start + 2):
@@ -48,6 +50,11 @@ def _rows(sheets: list[Any], columns: Collection[str]) -> Iterator[tuple[int, di
                 yield number, row
     if not found:
         raise no_header(tops)
+    if skipped:  # by number, since a sheet's name may be a customer's
+        logging.getLogger(__name__).warning(
+            "sheet %s of the workbook was not read, since no header there names a text column",
+            " and sheet ".join(skipped),
+        )
 
 
 def _text(value: object) -> str:

@@ -147,6 +147,17 @@ def test_a_workbook_gives_the_rows_of_its_sheets_as_text(tmp_path):
     ]
 
 
+def test_a_sheet_that_is_not_read_is_named(tmp_path, caplog):
+    book = openpyxl.Workbook()
+    for sheet, column in (book.active, "Text"), (book.create_sheet(), "Said"):
+        sheet.append([column])
+        sheet.append([SAID])
+    book.create_sheet()
+    book.save(tmp_path / "a.xlsx")
+    assert list(read_records(tmp_path / "a.xlsx")) == [(2, {"text": SAID})]
+    assert [each.partition(" of ")[0] for each in caplog.messages] == ["sheet 2"]
+
+
 def test_cells_may_hold_a_call_or_json_for_fields(tmp_path):
     call = (
         'Input,Output\n"[{""role"":""user"",""content"":""a""}]","{""role"":""assistant"",""content"":""b""}"'
