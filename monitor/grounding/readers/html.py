@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Container, Iterator
 from itertools import takewhile
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
@@ -28,6 +29,12 @@ _BOLD = re.compile(r"font-weight\s*:\s*(?:bold|[6-9]00)", re.IGNORECASE)
 _LONE_SIGN = re.compile(rf"(?:^|(?<=\| ))((?![A-Z]{{3}}){SIGN}\(?|\() \| | \|(?= [%)])")
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=\w+:).*?\n---[ \t]*\n", re.DOTALL)
 _LONGEST_ROW = 1000  # characters; a longer one lays out the page and holds no data
+_MOST_ROW_NAMES = 4  # merged cells at a row's start that are repeated in the rows below
+
+
+class _Cell(NamedTuple):
+    text: str
+    rows: int  # that it still spans, with its own
 
 
 class _Soup(BeautifulSoup):
@@ -70,10 +77,13 @@ def _blocks(root: Tag, whole: Container[int] = (), skip: Container[str] = ()) ->
     """Yield the blocks under a tag. It does not recurse, since unclosed tags can nest thousands deep."""
     run: list[tuple[str, bool]] = []  # the open paragraph's strings, and whether each is bold
     stack: list[tuple[PageElement | None, bool]] = [(child, False) for child in reversed(root.contents)]
+    raised = False  # whether a superscript has just opened; its digits would make $35¹ into $351
     while stack:
         node, bold = stack.pop()
         if isinstance(node, NavigableString):
-            run += [] if isinstance(node, PreformattedString) else [(node, bold)]
+            if not isinstance(node, PreformattedString):
+                run.append((f" {node}" if raised and node.strip()[:1].isdigit() else node, bold))
+                raised = False
             continue
         if isinstance(node, Tag) and not _visible(node):
             continue
@@ -82,6 +92,7 @@ def _blocks(root: Tag, whole: Container[int] = (), skip: Container[str] = ()) ->
             run = []
         if not isinstance(node, Tag) or node.name in skip:
             continue
+        raised = raised or (node.name == "sup" and bool(node.contents))
         if node.name == "br":
             run.append((" ", bold))
         elif id(node) in whole and node.name in _HEADINGS and len(text := _text(node)) <= LONGEST_HEADING:
@@ -102,12 +113,7 @@ def _paragraph(run: list[tuple[str, bool]]) -> Iterator[Block]:
 
 def _rows(table: Tag) -> list[Block]:
     """Return a table of data, a row to a line, or nothing for a table that only lays out the page."""
-    # After an unclosed tag the parser nests each row and cell in the one before, so only their order counts.
-    cells: list[list[str]] = []
-    for part in (tag for tag in _tags(table) if tag.name in _TABLE_PARTS):
-        cells += [[]] if part.name in _ROWS else []
-        cells[-1].append(_text(part, skip=_TABLE_PARTS))
-    lines = [_LONE_SIGN.sub(r"\1", " | ".join(filter(None, row))) for row in cells if any(row)]
+    lines = [_LONE_SIGN.sub(r"\1", " | ".join(filter(None, row))) for row in _blanks_marked(_cells(table))]
     if not lines or max(map(len, lines)) > _LONGEST_ROW:
         return []
     if len(lines) == 1:
@@ -117,6 +123,36 @@ def _rows(table: Tag) -> list[Block]:
     names = next((index for index, line in enumerate(lines[:3]) if " | " in line), 0) + 1
     header = "\n".join(lines[:names])
     return [Block(line, header=header if index >= names else "") for index, line in enumerate(lines)]
+
+
+def _cells(table: Tag) -> list[list[str]]:
+    """Return the text of each row that has some. A name that spans several rows is repeated in each."""
+    # After an unclosed tag the parser nests each row and cell in the one before, so only their order counts.
+    rows: list[list[_Cell]] = []
+    for part in (tag for tag in _tags(table) if tag.name in _TABLE_PARTS):
+        text, span = _text(part, skip=_TABLE_PARTS), str(part.get("rowspan", ""))[:4].strip()
+        if part.name in _ROWS:
+            names = takewhile(lambda cell: cell.rows > 1, rows[-1][:_MOST_ROW_NAMES] if rows else [])
+            rows.append([_Cell(name.text, name.rows - 1) for name in names])
+        if text or part.name not in _ROWS:
+            rows[-1].append(_Cell(text, int(span) if span.isdecimal() else 1))
+    return [texts for row in rows if any(texts := [cell.text for cell in row])]
+
+
+def _blanks_marked(rows: list[list[str]]) -> Iterator[list[str]]:
+    """Put a dash in each blank cell that has a figure or word after it, which would slip into its column.
+
+    That needs a row that names every column. Without one, blank cells only make space, as in filings.
+    """
+    columns = 0
+    for row in rows:
+        if len(row) == columns:
+            last = max(index for index, text in enumerate(row) if text)
+            yield [text or ("–" if 0 < index < last else "") for index, text in enumerate(row)]
+        else:
+            yield row
+        if not columns and sum(map(bool, row)) > 1:
+            columns = len(row) if all(row[1:]) else -1
 
 
 def _text(tag: Tag, skip: Container[str] = ()) -> str:

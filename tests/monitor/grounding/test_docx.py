@@ -2,6 +2,8 @@ import io
 
 import docx
 import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
 
 from monitor.grounding.readers import read_blocks
 from monitor.schema.errors import MonitorError
@@ -25,6 +27,43 @@ def test_a_word_document_keeps_its_headings_lists_and_tables():
         ("Account | Fee", 0, ""),
         ("Basic | $5", 0, "Account | Fee"),
     ]
+
+
+def lines(document):
+    document.save(saved := io.BytesIO())
+    return [block.text for block in read_blocks(saved.getvalue(), ".docx")]
+
+
+def run(text, style=""):
+    return f'<w:r><w:rPr>{style}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
+
+
+@pytest.mark.parametrize(
+    ("runs", "shown"),
+    [
+        (run("$25 ", "<w:vanish/>") + run("$35"), "$35"),
+        (run("$35", '<w:vanish w:val="0"/>'), "$35"),
+        (run("$25 ", "<w:strike/>") + run("$35"), "$35"),
+        (f'<w:fldSimple w:instr="REF fee">{run("$35")}</w:fldSimple>', "$35"),
+        (run("$35") + "<w:r><w:cr/></w:r>" + run("2 times"), "$35 2 times"),
+        (run("$35") + run("1", '<w:vertAlign w:val="superscript"/>'), "$35 1"),
+        (run("due on the 1") + run("st", '<w:vertAlign w:val="superscript"/>'), "due on the 1st"),
+    ],
+)
+def test_a_figure_is_read_as_it_stands_on_the_page(runs, shown):
+    document = docx.Document()
+    document.element.body.insert(0, parse_xml(f"<w:p {nsdecls('w')}>{run('The fee is ')}{runs}</w:p>"))
+    assert lines(document) == [f"The fee is {shown}"]
+
+
+def test_blank_and_merged_cells_leave_each_fee_in_its_column():
+    document = docx.Document()
+    table = document.add_table(3, 4)
+    cells = ["Service", "Kind", "Basic", "Premium", "Wire", "In", "", "$5", "", "Out", "$25", ""]
+    for index, text in enumerate(cells):
+        table.cell(*divmod(index, 4)).text = text
+    table.cell(1, 0).merge(table.cell(2, 0))
+    assert lines(document)[1:] == ["Wire | In | – | $5", "Wire | Out | $25"]
 
 
 def test_a_file_that_is_not_a_word_document_is_named():

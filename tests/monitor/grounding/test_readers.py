@@ -38,6 +38,19 @@ def test_a_filing_gets_sections_from_bold_lines_and_hides_its_xbrl():
     ]
 
 
+@pytest.mark.parametrize(
+    ("table", "text"),
+    [
+        (["Fee,Basic,Premium", "Wire,,$5"], "Fee | Basic | Premium\nWire | – | $5"),
+        ([",Basic,Premium", "Wire,,$5"], "Basic | Premium\nWire | – | $5"),
+        ([",2024,,2023,", "Sales,$,9,$,8", "Costs,,7,,6"], "2024 | 2023\nSales | $9 | $8\nCosts | 7 | 6"),
+    ],
+)
+def test_a_blank_cell_keeps_its_column_unless_it_only_makes_space(table, text):
+    rows = "".join(f"<tr><td>{row.replace(',', '</td><td>')}</td></tr>" for row in table)
+    assert read(f"<table>{rows}</table>", ".html") == [("", text)]
+
+
 @pytest.mark.parametrize(("meta", "encoding"), [("", "utf-8"), ('<meta charset="windows-1252">', "cp1252")])
 def test_html_is_read_in_its_encoding(meta, encoding):
     assert read(f"{meta}<p>The café’s fee is €5.</p>", ".html", encoding) == [("", "The café’s fee is €5.")]
