@@ -2,12 +2,8 @@
 
 import csv
 import json
-import shlex
 
-from typer.testing import CliRunner
-
-from streams.cli.main import app
-from tests.test_docs import ROOT, blocks
+from tests.manual import ROOT, blocks, run
 
 PAGE = ROOT / "docs/own-detectors.md"
 
@@ -16,13 +12,7 @@ def test_a_spreadsheet_becomes_a_detector_that_blocks_and_can_be_turned_off(tmp_
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     (tmp_path / "trial.toml").write_text(*blocks(PAGE, "toml"))
-    outputs = []
-    for line in "".join(blocks(PAGE, "sh")).splitlines():
-        variables, _, command = line.partition("sae-monitor ")
-        env = dict(each.split("=") for each in variables.split())
-        result = CliRunner().invoke(app, shlex.split(command), env=env, catch_exceptions=False)
-        assert result.exit_code == 0, line
-        outputs.append(result.stdout)
+    outputs = map(run, "".join(blocks(PAGE, "sh")).splitlines())
     fitted, listed, shadowed, compared, _, live, turned_off, watching = outputs
 
     def first(output, *keys):

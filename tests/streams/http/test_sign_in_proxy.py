@@ -12,9 +12,9 @@ from playwright.sync_api import expect
 
 from monitor.schema.errors import MonitorError
 from streams.settings import load_settings
+from tests.manual import ROOT, blocks
 from tests.streams.http.test_gate import READS, reviewers_of, sign_in, stocked
 from tests.support import free_port, require, wait_for
-from tests.test_docs import ROOT, blocks
 
 SECRET = "a-secret-that-only-the-proxy-knows"
 PROXY = {"proxy": {"user_header": "X-Forwarded-User", "secret": SECRET}}
