@@ -27,7 +27,6 @@ def choose_lane(record: Record, own: Hashable) -> Hashable:
 
 class Checks:
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        self.settings = settings
         self.pipeline: Pipeline | None = None
         self.admission = Admission(settings.http, metrics)
         self.admitted = self.admission.admitted
@@ -83,7 +82,7 @@ class Checks:
         full = next(
             (each.unstored for each in outcomes if isinstance(each.unstored, OnlyAlertsWritten)), None
         )
-        if full and not (self.settings.shadow or any(each.verdict.blocked_by for each in outcomes)):
+        if full and not any(each.shadow or each.verdict.blocked_by for each in outcomes):
             raise Refusal(503, "storage_failed", str(full))
         return outcomes
 

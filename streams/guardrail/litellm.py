@@ -86,7 +86,7 @@ def router(checks: Checks) -> APIRouter:
                 calls.remember(call.caller, records[-1])
             outcomes = await checks.scored(records)
         reasons, gaps = [], set[Gap]()
-        for record, (verdict, _, _) in zip(records, outcomes, strict=True):
+        for record, (verdict, *_) in zip(records, outcomes, strict=True):
             turns, subject = newest_turns(record), "answer" if call.is_answer else "request"
             gaps.update(gap for turn in turns for gap in verdict.parts[turn].gaps)
             if verdict.action == "block":

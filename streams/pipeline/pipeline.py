@@ -37,6 +37,7 @@ class Outcome(NamedTuple):
     verdict: Verdict
     events: list[Event]
     unstored: StorageError | None = None  # why some of the events are not on disk
+    shadow: bool = False  # the record's app is in shadow mode
 
     @property
     def alerts(self) -> list[Alert]:
@@ -127,7 +128,7 @@ class Pipeline:
             unstored = error
         self.metrics.observe_verdict(make.verdict, make.record.app, make.record.model)
         self.metrics.latency.observe(max(0.0, time.time() - arrived))
-        return Outcome(make.verdict, events, unstored)
+        return Outcome(make.verdict, events, unstored, self.monitor.policy(make.real_app).shadow)
 
     async def _judge(
         self,

@@ -104,6 +104,14 @@ def test_without_kafka_checks_go_on_and_their_events_follow_after_a_restart(serv
     assert trial.values("rag-trigger")[0]["query"] == RECORD["prompt"]
 
 
+@pytest.mark.parametrize("shadow", [False, True])
+def test_a_full_outbox_refuses_only_the_apps_that_are_not_in_shadow_mode(serve, texts, shadow):
+    policy = {"shadow": shadow, "apps": {"trial": {"shadow": True}, "live": {"shadow": False}}}
+    server = serve(brokers=f"127.0.0.1:{free_port()}", http={"outbox_bytes": 0}, **policy)
+    statuses = [server.score(text=texts.good, app=app).status_code for app in ("trial", "live", "other")]
+    assert statuses == [200, 503, 200 if shadow else 503]
+
+
 def test_a_full_outbox_refuses_and_review_says_that_kafka_is_away(serve, texts):
     nowhere = f"127.0.0.1:{free_port()}"
     server = serve(brokers=nowhere, http={"publish_timeout": 0.1, "outbox_bytes": 0})
