@@ -173,13 +173,13 @@ class Conversation:
             value = node.value
             if field in self.names or type(value) not in (str, int, float) or value == "":
                 continue
-            name = _iso_time(value) if field == "timestamp" else str(value)
+            name = iso_time(value) if field == "timestamp" else str(value)
             if len(name) <= MAX_NAME and (field in ("app", "model") or not is_prose(name)):
                 self.names[field] = well_formed(name)
                 node.take()
 
 
-def _iso_time(value: str | float) -> str:
+def iso_time(value: str | float) -> str:
     """Write seconds, milliseconds, microseconds or nanoseconds since the epoch in ISO 8601."""
     with suppress(ValueError, OverflowError, OSError):
         seconds = float(value)

@@ -5,12 +5,15 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from monitor.formats.conversation import iso_time
 from streams.pipeline.events import Alert, Quotation, digest
 from streams.review.cases import UNKNOWN
 from streams.review.selection import id_lines
 from streams.runtime.pseudonyms import NAMES
 
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|\w+|[%$€£]")
+# Seconds, and any finer digits. A number of another length may be a date, such as 20240301.
+_UNIX_TIME = re.compile(r"\d{10}(\d{3}){0,3}(\.\d+)?")
 
 
 def shared_columns(event: Quotation) -> dict[str, Any]:
@@ -59,10 +62,10 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 def occurred_at(event: Quotation) -> datetime:
-    """Return the record's own time, unless it has none in ISO 8601 or names one after it was judged."""
-    judged = event.time.astimezone(UTC)
+    """Return the record's own time, in ISO 8601 or Unix time, unless it lies after it was judged."""
+    judged, written = event.time.astimezone(UTC), event.timestamp or ""
     with suppress(ValueError, OverflowError):
-        own = datetime.fromisoformat(event.timestamp or "")
+        own = datetime.fromisoformat(iso_time(written) if _UNIX_TIME.fullmatch(written) else written)
         if own.timestamp() > 0:  # a clock that was never set says 1970, or the year 1
             return min(judged, own.replace(tzinfo=own.tzinfo or UTC).astimezone(UTC))
     return judged

@@ -188,6 +188,18 @@ def test_an_alert_is_dated_by_its_record_whether_new_or_migrated(timestamp, day,
         assert case.occurred_at.date().isoformat() == day
 
 
+@pytest.mark.parametrize(
+    ("timestamp", "day"),
+    [
+        *((each, "2024-03-01") for each in ("1709280000", "1709280000.25", "1709280000250", "20240301")),
+        *((each, "2025-01-01") for each in ("0", "45352", "20240301080000", "9999999999")),
+    ],
+)
+def test_a_unix_time_dates_an_alert_and_is_told_from_other_numbers(timestamp, day, store):
+    store.add([make_alert(time=datetime(2025, 1, 1, tzinfo=UTC), timestamp=timestamp)])
+    assert store.get("e1").occurred_at.date().isoformat() == day
+
+
 def test_the_age_of_the_oldest_open_alert_counts_from_when_it_was_raised(store, tmp_path):
     with running(Review(Settings(home=tmp_path, port=0), None)) as server:
         assert "review_oldest_open_seconds 0.0" in server.get("/metrics").text
