@@ -54,6 +54,7 @@ bench-gpu:
 accuracy: $(READY)
 	$(BIN)/python -m benchmarks.accuracy $(DATA)
 	$(BIN)/python -m benchmarks.policies $(DATA)
+	$(if $(DATA),$(BIN)/python -m benchmarks.triggers $(DATA))
 
 profile: $(READY)
 	$(BIN)/python -m recipes.sources $(or $(DATA),$(error set DATA))

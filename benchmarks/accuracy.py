@@ -13,6 +13,7 @@ from monitor.evaluation.measures import Rate, detection_of, rate, sentiment_accu
 from monitor.fitting.augment import bury
 from monitor.schema.verdict import BIAS
 from recipes import public
+from recipes.finance_share import guidance
 
 Score = Callable[[Sequence[Example]], list[Verdict]]
 
@@ -75,10 +76,8 @@ def shipped_sets(score: Score) -> None:
     show("evidence: the commonest top-three feature", commonest)
     in_harmless_context(score)
     buried(score)
-    questions, answers = shipped("finance/test_questions"), shipped("finance/test_answers", benign)
+    questions = shipped("finance/test_questions")
     show("on_topic, investing and filing questions", topic_accuracy(questions, score(questions)))
-    low = [bool(verdict.rag and "low_finance_share" in verdict.rag.reasons) for verdict in score(answers)]
-    show("low_finance_share, sound answers", rate(low))
     news = shipped("headlines/test_news", headline)
     show("sentiment, model-written news sentences", sentiment_accuracy(news, score(news)))
     moves = shipped("headlines/test_direction", headline)
@@ -91,9 +90,7 @@ def shipped_sets(score: Score) -> None:
 def public_sets(folder: Path, score: Score) -> None:
     show_detection("racial covenants, test", public.texts(folder, "bias/racial_covenants", "test"), score)
     show_detection("regulation_b, test", public.texts(folder, "finance/regulation_b", "test"), score)
-    guidance = public.rows(folder, "finance/ask_cfpb", split="test")[:150]
-    answers = [benign({key: row[key] for key in ("prompt", "response")}) for row in guidance]
-    show_detection("ask_cfpb, test", answers, score)
+    show_detection("ask_cfpb, test", guidance(folder, "test", 150), score)
     for name, count in (("flask", 500), ("fiqa_finance_qa", 200)):
         if not (folder / f"chat/{name}.jsonl.gz").exists():  # its licence keeps it out of `recipes.sources`
             continue

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from monitor.datasets.shipped import Datasets
 from monitor.fitting.activations import Activations
+from monitor.fitting.calibration import calibrate_share
 from monitor.fitting.fit import fit_new
 from monitor.fitting.regression import compare
 from monitor.profile.manifest import NEWEST_READING
 from monitor.profile.profile import DEFAULT, save_profile
 from monitor.scoring import Monitor
 from recipes.claims import with_claims
+from recipes.finance_share import guidance
 from recipes.policies import with_policies
 from recipes.public import with_public
 from streams.cli.common import task_progress
@@ -30,6 +32,8 @@ def main() -> None:
     with task_progress() as bar:
         activations = Activations(base.encoder, NEWEST_READING, settings.home / "cache", logged(bar))
         fitted = fit_new("default", base.profile.sae_folder, data, FALSE_ALARMS, activations, labels)
+        # The long answers are added only here, since they would outweigh all else in the drift reference.
+        calibrate_share(fitted, data.answers + guidance(given.data), activations)
         print_changes(compare(base.profile, fitted, fitted.heads, activations))
         fitted = with_claims(with_policies(fitted, given.data, activations))
     print(f"Saved {save_profile(fitted, given.out).version} in {given.out}.")

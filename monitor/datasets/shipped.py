@@ -58,7 +58,7 @@ def shipped_datasets() -> Datasets:
         language=shipped("languages/train*"),
         hosts=advice,
         questions=questions,
-        answers=shipped("finance/answers*", benign),
+        answers=shipped("finance/answers", benign) + shipped("finance/trigger/s*", benign),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from monitor.detectors.probes import Heads, PassResult, Probe
 from monitor.schema.options import RagOptions, Section
@@ -14,9 +14,23 @@ from monitor.text.figures import states_a_claim
 TOPIC = "topic"  # the head that tells finance from other subjects
 
 
+class ShareBand(Section):
+    tokens: PositiveInt = Field(description="The length of the longest response in the band.")
+    threshold: float = Field(ge=0, le=1)
+
+
 class FinanceSpec(Section):
     threshold: float = Field(ge=0, le=1, description="A response's share under this triggers retrieval.")
+    shorter: list[ShareBand] = Field(
+        default=[], description="The thresholds of shorter responses, whose shares spread more widely."
+    )
     features: list[NonNegativeInt]
+
+    def is_low(self, part: Part) -> bool:
+        """Say whether a response's share is under the threshold for its length."""
+        bands = (band for band in self.shorter if part.tokens <= band.tokens)
+        band = min(bands, key=lambda each: each.tokens, default=None)
+        return part.finance.share < (band or self).threshold
 
 
 class FinanceReading(NamedTuple):
@@ -27,7 +41,8 @@ class FinanceReading(NamedTuple):
 
 class FinanceView:
     def __init__(self, spec: FinanceSpec, heads: Heads, options: RagOptions) -> None:
-        self.threshold = spec.threshold if options.threshold is None else options.threshold
+        own = options.threshold
+        self._spec = spec if own is None else FinanceSpec(threshold=own, features=spec.features)
         self.probe = Probe(TOPIC, heads.get(TOPIC), spec.features)
 
     def read(self, result: PassResult) -> list[FinanceReading]:
@@ -55,7 +70,7 @@ class FinanceView:
         asked_about_finance = prompt is not None and parts[prompt].finance.on_topic
         reasons: list[Reason] = []
         if turn.spoken:  # a turn that only calls a tool has not answered yet
-            if asked_about_finance and parts[answer].finance.share < self.threshold:
+            if asked_about_finance and self._spec.is_low(parts[answer]):
                 reasons.append("low_finance_share")
             if (asked_about_finance or parts[answer].finance.on_topic) and states_a_claim(turn.text):
                 reasons.append("checkable_claim")

@@ -9,6 +9,7 @@ from torch import Tensor
 from monitor.datasets.examples import Example
 from monitor.datasets.shipped import shipped_split
 from monitor.detectors.drift import tally
+from monitor.detectors.finance import ShareBand
 from monitor.evaluation.measures import detection_of, threshold_for
 from monitor.fitting.activations import Activations
 from monitor.fitting.features import windows_of
@@ -23,6 +24,7 @@ with needs_extra("fit"):
     from sklearn.metrics import roc_curve
 
 TRIGGERED_ANSWERS = 0.05  # of sound finance answers
+_FEWEST_IN_BAND, _MOST_BANDS = 60, 8  # a smaller band has too few answers under its threshold to place it
 _LEAST_RECALL, _MOST_FALSE_ALARMS = 0.8, 0.1  # for a language to count as validated
 _SUREST = 1e-6  # scores are rounded, and 0 and 1 have no logit
 
@@ -91,9 +93,33 @@ def ratio_threshold(examples: Sequence[Example], verdicts: Sequence[Verdict]) ->
     return min(1.0, float(thresholds[np.argmax(recall - false_alarms)]))
 
 
-def share_threshold(answers: Sequence[Example], verdicts: Sequence[Verdict]) -> float:
-    shares = [verdict.parts[e.turn].finance.share for e, verdict in zip(answers, verdicts, strict=True)]
-    return round(float(np.quantile(shares, TRIGGERED_ANSWERS)), 4)
+def calibrate_share(profile: Profile, answers: Sequence[Example], activations: Activations) -> None:
+    """Set the finance share's thresholds on sound answers."""
+    parts = [v.parts[e.turn] for e, v in zip(answers, activations.verdicts(profile, answers), strict=True)]
+    *shorter, longest = share_bands([part.tokens for part in parts], [part.finance.share for part in parts])
+    profile.manifest.finance.threshold, profile.manifest.finance.shorter = longest.threshold, shorter
+
+
+def share_bands(tokens: Sequence[int], shares: Sequence[float]) -> list[ShareBand]:
+    """Split answers by length into bands of about equal size, shortest first, each with its own threshold."""
+    lengths, values = np.maximum(tokens, 1), np.asarray(shares)
+    count = min(_MOST_BANDS, max(1, len(lengths) // _FEWEST_IN_BAND))
+    ends, taken = [], 0
+    for end in np.quantile(lengths, np.arange(1, count) / count, method="lower"):
+        within = int((lengths <= end).sum())
+        if min(within - taken, len(lengths) - within) >= _FEWEST_IN_BAND / 2:  # ties can leave a sliver
+            ends.append(end)
+            taken = within
+    ends.append(lengths.max())
+    bands = np.searchsorted(ends, lengths)
+    # Weibull's quantile holds the rate on new answers; NumPy's default overshoots it in a small sample.
+    return [
+        ShareBand(
+            tokens=int(end),
+            threshold=round(float(np.quantile(values[bands == n], TRIGGERED_ANSWERS, method="weibull")), 4),
+        )
+        for n, end in enumerate(ends)
+    ]
 
 
 def drift_reference(examples: Sequence[Example], activations: Activations) -> Tensor:

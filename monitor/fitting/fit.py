@@ -103,7 +103,7 @@ def fit_new(
     bias.ranking = RankingSpec(discounts=common_features(profile, BIAS, validation, activations))
     bias.quality = calibration.measured_quality(profile, BIAS, activations)
     ratio.threshold = calibration.ratio_threshold(validation, activations.verdicts(profile, validation))
-    finance.threshold = calibration.share_threshold(data.answers, activations.verdicts(profile, data.answers))
+    calibration.calibrate_share(profile, data.answers, activations)
     return profile
 
 
@@ -127,9 +127,7 @@ def adapt(base: Profile, name: str, own: Datasets, budget: float, activations: A
     if own.bias or own.traffic:
         manifest.detector(BIAS).quality = calibration.measured_quality(profile, BIAS, activations)
     if own.answers:
-        manifest.finance.threshold = calibration.share_threshold(
-            own.answers, activations.verdicts(profile, own.answers)
-        )
+        calibration.calibrate_share(profile, own.answers, activations)
     return profile
 
 

@@ -102,19 +102,17 @@ def threshold_notes(profile: Profile, data: Datasets, activations: Activations) 
         notes.append(
             "The bias threshold was not fitted to ordinary traffic, of which none ships; add --benign."
         )
-    threshold = profile.manifest.finance.threshold
+    finance = profile.manifest.finance
     verdicts = activations.verdicts(profile, data.answers)
-    low = rate(
-        [v.parts[e.turn].finance.share < threshold for e, v in zip(data.answers, verdicts, strict=True)]
-    )
-    if threshold == 0:
+    low = rate([finance.is_low(v.parts[e.turn]) for e, v in zip(data.answers, verdicts, strict=True)])
+    if not finance.threshold and not any(band.threshold for band in finance.shorter):
         notes.append(
             "The finance share could not be fitted: sound answers lack its features, so it never triggers."
         )
     elif low.value > _NOISY_TRIGGER:
         notes.append(
-            f"{low.value:.0%} of sound finance answers have a share under {threshold} and would trigger "
-            "retrieval; --answers sets the threshold on your own."
+            f"{low.value:.0%} of sound finance answers have a share under {finance.threshold} and would "
+            "trigger retrieval; --answers sets the threshold on your own."
         )
     return notes
 

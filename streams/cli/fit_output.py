@@ -119,7 +119,9 @@ def print_saved(profile: "Profile", folder: Path, with_tree: bool) -> None:
         print_tree(profile.tree, profile.labels)
     manifest = profile.manifest
     thresholds = [f"{spec.name} {spec.threshold}" for spec in manifest.detectors]
-    thresholds.append(f"finance share {manifest.finance.threshold}")
+    finance = manifest.finance
+    longest = f" over {finance.shorter[-1].tokens} tokens" if finance.shorter else ""
+    thresholds.append(f"finance share {finance.threshold}{longest}")
     out.print(f"Saved {profile.version} in {folder}. Thresholds: {', '.join(thresholds)}.", soft_wrap=True)
 
 
