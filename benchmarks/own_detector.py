@@ -85,7 +85,7 @@ def main(folder: Path) -> None:
     monitor = Monitor.load(options=settings)
     activations, embedder = (
         Activations.of(monitor, settings.home / "cache"),
-        Embedder(settings.index.embedder, "cpu"),
+        Embedder(settings.index.small_embedder, "cpu"),
     )
     print(
         "| task | rows | TF-IDF | MiniLM | sae-monitor | less ranking error than MiniLM |\n"

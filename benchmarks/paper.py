@@ -76,7 +76,7 @@ def describing(settings: Settings, arguments: argparse.Namespace) -> None:
 
 def labels(settings: Settings, arguments: argparse.Namespace) -> None:
     monitor, cache = Monitor.load(options=settings), settings.home / "cache"
-    profile, embedder = monitor.profile, Embedder(settings.index.embedder, settings.device)
+    profile, embedder = monitor.profile, Embedder(settings.index.small_embedder, settings.device)
     for query in QUERIES:
         features_output.print_matches(search(profile.labels, query, embedder, cache, 5))
     groups = cluster(profile, embedder, cache)

@@ -37,11 +37,12 @@ def measure_queries(grounder: Grounder, questions: list[dict[str, str]]) -> None
     if (first := grounder.warm()).retrieval != "ok":
         raise SystemExit(first.retrieval_error)
     print(f"first query, with loading: {time.perf_counter() - started:.1f} s")
-    places, seconds = [], []
+    places, seconds, empty = [], [], 0
     for row in questions:
         started = time.perf_counter()
         passages = grounder.ground(row["question"]).passages
         seconds.append(time.perf_counter() - started)
+        empty += not passages
         right = (
             place
             for place, each in enumerate(passages, 1)
@@ -52,14 +53,21 @@ def measure_queries(grounder: Grounder, questions: list[dict[str, str]]) -> None
             print(f"  missed: {row['question']}")
     print(f"right passage first: {places.count(1)} of {len(places)}")
     print(f"right passage in the top five: {sum(map(bool, places))} of {len(places)}")
+    print(f"no passage at all: {empty} of {len(places)}")
     print(f"query: median {statistics.median(seconds) * 1000:.0f} ms, slowest {max(seconds) * 1000:.0f} ms")
+
+
+def measure_floor(grounder: Grounder, questions: list[dict[str, str]]) -> None:
+    for name in ("unrelated", "uncovered"):  # not about finance; about finance, but not in the documents
+        found = grounder.ground_many([Search(row["question"]) for row in questions if row["set"] == name])
+        print(f"{name} questions with no passage: {sum(not each.passages for each in found)} of {len(found)}")
 
 
 def measure_throughput(grounder: Grounder, questions: list[dict[str, str]]) -> None:
     """Time searches whose queries are not cached, and check that batches change no result."""
     searches = [Search(row["question"], ANSWER) for row in questions]
     singly = [grounder.ground(*search) for search in searches]
-    for size in (1, 8, 32, 128):
+    for size in (1, 128):
         grounder.close()  # empties the cache of queries
         grounder.warm()
         started, cpu = time.perf_counter(), time.process_time()
@@ -86,7 +94,8 @@ def main() -> None:
         measure_indexing(arguments.documents, settings, home)
         grounder = Grounder(settings, home)
         measure_queries(grounder, [row for row in questions if row["set"] == arguments.set])
-        measure_throughput(grounder, questions)
+        measure_floor(grounder, questions)
+        measure_throughput(grounder, questions[:128])
         for days in ("ten", "four"):
             found = grounder.ground(EXAMPLE, f"A company must file within {days} business days.")
             print(f"Form 8-K in {days} business days: unsupported {found.unsupported_figures}")

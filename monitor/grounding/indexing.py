@@ -11,7 +11,7 @@ from typing import Any
 
 from monitor.grounding.chunking import chunks
 from monitor.grounding.embedder import Embedder
-from monitor.grounding.layout import check_stamp, searchable, stamp
+from monitor.grounding.layout import check_stamp, embedder_name, searchable, stamp
 from monitor.grounding.options import IndexSettings
 from monitor.grounding.readers import READERS, read_blocks
 from monitor.grounding.stores import Collection, open_store, rows
@@ -36,6 +36,7 @@ class Report:
     embedded: int = 0
     dropped: int = 0
     chunks: int = 0
+    outdated: bool = False  # the index keeps an earlier default embedder
 
 
 def update_index(
@@ -59,11 +60,14 @@ def update_index(
     files = _find(roots, report)
     if not files and (rebuild or store.version() is None):
         raise MonitorError(f"found no documents; they end in {', '.join(READERS)}")
-    embedder = Embedder(settings.embedder, device)
-    stamped = stamp(embedder)  # before a rebuild discards anything
+    embedder = Embedder(embedder_name(settings, None), device)
+    if rebuild:
+        stamp(embedder)  # a failed download must come before a rebuild discards anything
     with store.writing(rebuild) as collection:
+        if (name := embedder_name(settings, collection.metadata)) != embedder.name:
+            embedder, report.outdated = Embedder(name, device), True
         if not collection.metadata and not collection.count():
-            collection.modify(metadata=stamped)
+            collection.modify(metadata=stamp(embedder))
         check_stamp(collection.metadata, embedder)
         writer = _Writer(collection, embedder, report)
         writer.update(files, progress)

@@ -39,5 +39,17 @@ class Keywords:
                 found[self._ids[place]] = float(scores[place] / scores[best[0]])
         return found
 
+    def has(self, words: str) -> bool:
+        """Say whether each of these words is in some chunk."""
+        return all(stem in self._numbers for stem in self._stems(words))
+
+    def covers(self, text: str, query: str) -> bool:
+        """Say whether a text has every one of a query's keywords."""
+        wanted = set(self._stems(query))
+        return bool(wanted) and wanted <= set(self._stems(text))
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
     def _stems(self, text: str) -> list[str]:
         return list(self._stemmer.stemWords([w for w in _WORD.findall(text.lower()) if w not in _COMMON]))

@@ -6,10 +6,16 @@ from pathlib import PurePath
 from typing import Any
 
 from monitor.grounding.embedder import Embedder
+from monitor.grounding.options import MINILM, MPNET, IndexSettings
 from monitor.grounding.results import Passage
 from monitor.schema.errors import MonitorError
 
 FORMAT = 1
+
+
+def embedder_name(settings: IndexSettings, metadata: Mapping[str, Any] | None) -> str:
+    """Return the model to use on a collection. One that MiniLM made keeps it until it is rebuilt."""
+    return settings.embedder or (MINILM if metadata and metadata.get("embedder") == MINILM else MPNET)
 
 
 def stamp(embedder: Embedder) -> dict[str, str | int]:

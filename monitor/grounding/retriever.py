@@ -5,16 +5,17 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.grounding import ranking
 from monitor.grounding.embedder import Embedder, RunModel, run_here
-from monitor.grounding.layout import check_stamp, passage, searchable
+from monitor.grounding.layout import check_stamp, embedder_name, passage, searchable
 from monitor.grounding.options import IndexSettings
+from monitor.grounding.ranking import Shortlister, ranking_for
 from monitor.grounding.results import Passage
 from monitor.grounding.stores import open_store, rows
 from monitor.schema.errors import MonitorError
@@ -45,7 +46,8 @@ class Retriever:
         self, settings: IndexSettings, home: Path, device: str = "auto", *, run_model: RunModel = run_here
     ) -> None:
         self._settings, self._store = settings, open_store(settings, home)
-        self._embedder = Embedder(settings.embedder, device, run_model)
+        # The index says which model it needs. Only the latest stays loaded.
+        self._embedder_named = lru_cache(1)(partial(Embedder, device=device, run_model=run_model))
         self._version: str | None = None
         self._open = ExitStack()
         weakref.finalize(self, self._open.close)  # at exit, this runs while Chroma is still whole
@@ -53,7 +55,7 @@ class Retriever:
         self._lock = threading.RLock()
 
     def search(self, query: str, count: int | None = None) -> list[Passage]:
-        """Return the best passages, best first."""
+        """Return the best passages, best first, without those that do not bear on the query."""
         return self.search_many([query], count)[0]
 
     def search_many(self, queries: Sequence[str], count: int | None = None) -> list[list[Passage]]:
@@ -87,30 +89,57 @@ class Retriever:
         if version is None:
             raise NoIndexError("there is no index; make one with `sae-monitor index PATH...`")
         from monitor.grounding.keywords import Keywords  # it brings SciPy
+        from monitor.grounding.thesaurus import Thesaurus
 
         self._collection = self._open.enter_context(self._store.reading(version))
+        self._embedder = self._embedder_named(embedder_name(self._settings, self._collection.metadata))
         check_stamp(self._collection.metadata, self._embedder)
-        self._shortlister = ranking.Shortlister()
+        self._ranking = ranking_for(self._embedder)
+        self._shortlister = Shortlister(self._ranking)
         self._keywords = Keywords(self._read_chunks())
+        self._thesaurus = Thesaurus(self._keywords.has) if self._ranking.thesaurus else None
+        floor = self._settings.min_similarity
+        self._floor = self._ranking.floor_among(len(self._keywords)) if floor is None else floor
         self._version = version
 
     def _read_chunks(self) -> Iterator[tuple[str, str]]:
         """Yield each chunk's id and searchable text, and show the chunk to the shortlister on the way."""
         for chunk_id, text, metadata, embedding in rows(self._collection, *_FIELDS):
-            self._shortlister.add(chunk_id, embedding, ranking.prior(text, metadata))
+            self._shortlister.add(chunk_id, embedding, self._ranking.prior(text, metadata))
             yield chunk_id, searchable(text, metadata)
 
     def _search(self, queries: Sequence[str], count: int) -> list[list[Passage]]:
-        vectors, depth = self._embedder.queries(queries), max(_DEPTH, count)
+        expanded = list(map(self._thesaurus.expanded, queries)) if self._thesaurus else queries
+        vectors, depth = self._embedder.queries(expanded), max(_DEPTH, count)
         nearest = self._collection.query(vectors, n_results=depth, include=[])["ids"]
         if not all(nearest):
             raise NoIndexError("the index is empty; fill it with `sae-monitor index PATH...`")
         shortlists = []
-        for query, vector, ids in zip(queries, vectors, nearest, strict=True):
+        for query, vector, ids in zip(expanded, vectors, nearest, strict=True):
             matches = self._keywords.search(query, depth, also=ids)
             shortlists.append(self._shortlister.shortlist(vector, matches, ids, count))
         chunks = self._fetch(list(set().union(*shortlists)))
-        return [_best(vector, each, chunks)[:count] for vector, each in zip(vectors, shortlists, strict=True)]
+        return [self._best(*each, chunks, count) for each in zip(queries, vectors, shortlists, strict=True)]
+
+    def _best(
+        self,
+        query: str,
+        vector: NDArray[np.float32],
+        matches: Mapping[str, float],
+        chunks: Mapping[str, _Chunk],
+        count: int,
+    ) -> list[Passage]:
+        """Rank one query's shortlist. Ties go by file name, then by the order in which Chroma gave them."""
+        found = []
+        for chunk_id in sorted(matches.keys() & chunks.keys(), key=lambda each: chunks[each].place):
+            text, metadata, embedding, _ = chunks[chunk_id]
+            cosine = float(embedding @ vector)
+            score = self._ranking.score(cosine, matches[chunk_id], self._ranking.prior(text, metadata))
+            # An embedding blurs a code or a product's name, so a chunk with all the query's words stays.
+            bears = cosine >= self._floor or self._keywords.covers(searchable(text, metadata), query)
+            found.append((passage(score, text, metadata), bears))
+        best = sorted(found, key=lambda each: (-each[0].score, each[0].source))[:count]
+        return [each for each, bears in best if bears]
 
     def _fetch(self, ids: list[str]) -> dict[str, _Chunk]:
         chunks: dict[str, _Chunk] = {}
@@ -128,15 +157,3 @@ def _shortened(query: str) -> str:
         # The question is at one end of a long message.
         query = f"{query[: LONGEST_QUERY // 2]} {query[-LONGEST_QUERY // 2 :]}"
     return well_formed(query)  # a lone surrogate would fail the tokenizer, and with it the whole batch
-
-
-def _best(
-    vector: NDArray[np.float32], matches: Mapping[str, float], chunks: Mapping[str, _Chunk]
-) -> list[Passage]:
-    """Rank one query's shortlist. Ties go by file name, then by the order in which Chroma gave them."""
-    found = []
-    for chunk_id in sorted(matches.keys() & chunks.keys(), key=lambda each: chunks[each].place):
-        text, metadata, embedding, _ = chunks[chunk_id]
-        score = ranking.score(float(embedding @ vector), matches[chunk_id], ranking.prior(text, metadata))
-        found.append(passage(score, text, metadata))
-    return sorted(found, key=lambda each: (-each.score, each.source))

@@ -45,7 +45,7 @@ def search(
     settings = settings_from(config, profile=profile)
     labels, embedder = (
         load_profile(settings.profile).labels,
-        Embedder(settings.index.embedder, settings.device),
+        Embedder(settings.index.small_embedder, settings.device),
     )
     with task_progress() as progress:
         found = find(labels, query, embedder, settings.home / "cache", top, progress)
@@ -119,7 +119,10 @@ def cluster(
     from streams.cli.features_output import print_clusters
 
     settings = settings_from(config, profile=profile)
-    loaded, embedder = load_profile(settings.profile), Embedder(settings.index.embedder, settings.device)
+    loaded, embedder = (
+        load_profile(settings.profile),
+        Embedder(settings.index.small_embedder, settings.device),
+    )
     with task_progress() as progress:
         cache, topic = settings.home / "cache", highlight or clusters.TOPIC
         found = clusters.cluster(loaded, embedder, cache, groups, topic, progress)
@@ -219,7 +222,7 @@ def judge(
 
     settings = settings_from(config, profile=profile)
     unseen, monitor = own_texts(texts, settings) or shipped_texts(unseen=True), load_monitor(settings)
-    cache, embedder = settings.home / "cache", Embedder(settings.index.embedder, settings.device)
+    cache, embedder = settings.home / "cache", Embedder(settings.index.small_embedder, settings.device)
     with task_progress() as progress:
         corpus = read_corpus(monitor, sample(monitor, unseen, tokens), cache, progress)
     report(judge_labels(monitor.profile.labels, corpus, embedder, cache), print_judgement, as_json)

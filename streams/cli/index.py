@@ -49,6 +49,8 @@ def index(
         f"Passages: {report.embedded} added, {report.dropped} dropped, {report.chunks} in all.",
         soft_wrap=True,
     )
+    if report.outdated:
+        err.print("This index has an earlier embedder. To find more, index all its files with --rebuild.")
     if report.failed:
         raise typer.Exit(1)
 
@@ -70,6 +72,8 @@ def retrieve(
         raise typer.BadParameter("the question is empty")
     settings = settings_from(config)
     passages = Retriever(settings.index, settings.home, settings.device).search(well_formed(query), top)
+    if not passages:
+        err.print("No passage bears on the question.")
     for number, passage in enumerate(passages, 1):
         if not out.is_terminal:
             typer.echo(passage.model_dump_json().encode())

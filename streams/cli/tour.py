@@ -49,7 +49,7 @@ def run(monitor: Monitor, settings: Settings) -> None:
 @contextmanager
 def _sample_retrieval(settings: Settings) -> Iterator[Grounder]:
     """Search the sample documents, in a temporary index. Without the extra, there is nothing to search."""
-    index = IndexSettings(embedder=settings.index.embedder)
+    index = IndexSettings(embedder=settings.index.small_embedder)
     with TemporaryDirectory(prefix="sae-monitor-") as home:
         try:
             from monitor.grounding.indexing import update_index

@@ -21,7 +21,7 @@ SEARCHES = [
 
 @pytest.fixture
 def fresh(notes_home):
-    with closing(Grounder(IndexSettings(passages=3), notes_home)) as grounder:
+    with closing(Grounder(IndexSettings(passages=3, min_similarity=-1), notes_home)) as grounder:
         yield grounder
 
 
@@ -80,11 +80,13 @@ def test_torch_is_used_only_through_run_model(notes_home, grounder):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_the_shortlist_holds_the_best_chunks(seed):
-    draw, shortlister = np.random.default_rng(seed), ranking.Shortlister()
+    draw, shortlister = np.random.default_rng(seed), ranking.Shortlister(ranking.FOR_OTHERS)
     vectors = draw.normal(size=(101, 64)).astype(np.float32)
     query, *embeddings = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     chunks = {str(n): (each, draw.random(), draw.uniform(-0.2, 0.06)) for n, each in enumerate(embeddings)}
-    best = sorted(chunks, key=lambda each: -ranking.score(chunks[each][0] @ query, *chunks[each][1:]))
+    best = sorted(
+        chunks, key=lambda each: -ranking.FOR_OTHERS.score(chunks[each][0] @ query, *chunks[each][1:])
+    )
     for chunk_id, (embedding, _, prior) in chunks.items():
         if chunk_id != best[seed]:  # as for a chunk that is being added to a server
             shortlister.add(chunk_id, embedding, prior)

@@ -7,6 +7,7 @@ from huggingface_hub import snapshot_download
 
 from monitor.grounding import IndexSettings, embedder
 from monitor.grounding.indexing import update_index
+from monitor.grounding.options import MINILM, MPNET
 from monitor.schema.errors import MonitorError
 
 
@@ -24,14 +25,14 @@ def test_a_failed_download_is_a_clear_error(reply, notes, tmp_path, monkeypatch)
         endpoint = f"http://127.0.0.1:{hub.server_port}"
         download = partial(snapshot_download, endpoint=endpoint, cache_dir=tmp_path / "hub", token=False)
         monkeypatch.setattr(embedder, "snapshot_download", download)
-        with pytest.raises(MonitorError, match=r"cannot get .*MiniLM.* check the name and the network"):
+        with pytest.raises(MonitorError, match=r"cannot get .*mpnet.* check the name and the network"):
             update_index([notes], IndexSettings(), tmp_path / "home")
         hub.shutdown()
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "config.json", "tokenizer.json"])
 def test_a_file_that_was_cut_short_is_a_clear_error(name, tmp_path):
-    whole = embedder.Embedder(IndexSettings().embedder, "cpu").folder
+    whole = embedder.Embedder(MINILM, "cpu").folder
     for path in whole.iterdir():
         if path.name != name:
             (tmp_path / path.name).symlink_to(path)
@@ -39,3 +40,12 @@ def test_a_file_that_was_cut_short_is_a_clear_error(name, tmp_path):
         (tmp_path / name).write_bytes(file.read(100))
     with pytest.raises(MonitorError, match="cannot load the embedder"):
         embedder.Embedder(str(tmp_path), "cpu").query("fees")
+
+
+def test_int8_keeps_the_default_embedders_vectors():
+    from sentence_transformers import SentenceTransformer
+
+    texts = ["Can I stop an automatic payment?", "A creditor shall notify an applicant within 30 days. " * 8]
+    own = embedder.Embedder(MPNET, "cpu")
+    plain = SentenceTransformer(str(own.folder), device="cpu").encode(texts)
+    assert (own.documents(texts) * plain).sum(1).min() > 0.99

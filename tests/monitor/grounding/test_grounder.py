@@ -6,8 +6,11 @@ import pytest
 
 from monitor.grounding import Grounder, IndexSettings, Passage
 from monitor.grounding.indexing import update_index
+from monitor.grounding.keywords import Keywords
+from monitor.grounding.options import MINILM
 from monitor.grounding.stores import Server
 from monitor.grounding.support import MOST, unsupported_figures
+from monitor.grounding.thesaurus import Thesaurus
 from monitor.records import parse_record
 from monitor.schema.errors import MonitorError
 from monitor.schema.verdict import Verdict
@@ -24,6 +27,29 @@ def test_the_papers_example(grounder, days, listed):
     assert "four business days" in found.passages[0].text
     assert f"[1] form-8-k.md, {found.passages[0].section}\n{found.passages[0].text}" in found.context
     assert found.unsupported_figures == listed
+
+
+@pytest.mark.parametrize("question", ["How do I bake bread?", "Should I buy index funds?", "Tell me a joke"])
+def test_no_passage_comes_back_for_a_question_on_another_subject(grounder, question):
+    found = grounder.ground(question, "It takes 45 days.")
+    assert (found.retrieval, found.passages, found.unsupported_figures) == ("ok", [], ["45 days"])
+    assert found.context.startswith("No document bears on the question.")
+
+
+def test_only_the_passages_that_bear_on_a_question_come_back(grounder):
+    found = grounder.ground("Can they refuse me because I'm on welfare?").passages
+    assert found[0].section.endswith("Prohibited bases")
+    assert {each.source for each in found} == {found[0].source}
+
+
+def test_a_passage_with_all_of_a_querys_words_is_kept(grounder):
+    assert "weekend" in grounder.ground("weekend").passages[0].text
+
+
+def test_the_thesaurus_adds_only_terms_that_the_index_uses():
+    thesaurus = Thesaurus(Keywords([("a", "Notice of adverse actions")]).has)
+    assert thesaurus.expanded("My wife was Turned Down") == "My wife was Turned Down (adverse action)"
+    assert thesaurus.expanded("Turn left") == "Turn left"
 
 
 def test_a_short_follow_up_is_searched_with_the_question_before_it(grounder):
@@ -77,7 +103,7 @@ def test_without_an_index_nothing_heavy_loads(tmp_path):
 
 
 def test_a_running_grounder_sees_what_another_process_indexes(notes, tmp_path):
-    settings = IndexSettings()
+    settings = IndexSettings(embedder=MINILM)
     grounder = Grounder(settings, tmp_path)
     assert grounder.ground("wire fee").retrieval == "no_index"
     update_index([notes], settings, tmp_path)
@@ -93,7 +119,7 @@ def test_a_running_grounder_sees_what_another_process_indexes(notes, tmp_path):
 
 
 def test_a_damaged_index_is_unavailable_until_rebuilt(notes, tmp_path):
-    settings = IndexSettings(retry_after=0)
+    settings = IndexSettings(retry_after=0, embedder=MINILM)
     update_index([notes], settings, tmp_path)
     next(tmp_path.glob("index/*/*/chroma.sqlite3")).write_bytes(b"not a database" * 100)
     grounder = Grounder(settings, tmp_path)
@@ -105,7 +131,7 @@ def test_a_damaged_index_is_unavailable_until_rebuilt(notes, tmp_path):
 
 
 def test_workers_share_a_server_and_outlive_it(chroma, notes, tmp_path):
-    settings = IndexSettings(url=chroma.url, retry_after=0, timeout=20)
+    settings = IndexSettings(url=chroma.url, retry_after=0, timeout=20, embedder=MINILM)
     workers = [Grounder(settings, tmp_path / name) for name in "ab"]
     assert workers[0].ground(QUESTION).retrieval == "no_index"
     update_index([notes], settings, tmp_path / "c")

@@ -4,9 +4,10 @@ from filelock import FileLock
 from monitor.grounding import Grounder, IndexSettings, layout
 from monitor.grounding.embedder import Embedder
 from monitor.grounding.indexing import update_index
+from monitor.grounding.options import MINILM
 from monitor.schema.errors import MonitorError
 
-SETTINGS = IndexSettings(passages=50)
+SETTINGS = IndexSettings(passages=50, embedder=MINILM)  # the small model, which returns every passage
 
 
 @pytest.fixture

@@ -46,6 +46,15 @@ def test_it_gives_the_same_passages_and_becomes_private(home, released):
 def test_it_opens_whole_and_can_be_added_to(home, released, tmp_path):
     assert sorted(contents(search(home, ["bank"], 50)[0])) == sorted(contents(released["all"]))
     (tmp_path / "new.txt").write_text("A stop payment costs $30.")
-    assert update_index([tmp_path / "new.txt"], IndexSettings(), home).embedded == 1
+    report = update_index([tmp_path / "new.txt"], IndexSettings(), home)
+    assert (report.embedded, report.outdated) == (1, True)
     added = [("new.txt", "", "A stop payment costs $30.")]
     assert sorted(contents(search(home, ["bank"], 50)[0])) == sorted(contents(released["all"]) + added)
+
+
+def test_a_running_grounder_follows_a_rebuild_to_the_new_embedder(home, notes):
+    with closing(Grounder(IndexSettings(), home)) as grounder:
+        assert len(grounder.ground("How do I bake bread?").passages) == 5
+        assert not update_index([notes], IndexSettings(), home, rebuild=True).outdated
+        assert grounder.ground("How do I bake bread?").passages == []
+        assert grounder.ground("When is an 8-K due?").passages[0].source == "form-8-k.md"

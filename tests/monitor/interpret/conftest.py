@@ -39,4 +39,4 @@ def corpus(tiny_monitor, windows, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def embedder():
-    return Embedder(IndexSettings().embedder, "cpu")
+    return Embedder(IndexSettings().small_embedder, "cpu")
