@@ -1,9 +1,9 @@
 """How often retrieval finds the right passage, and how fast it indexes and answers.
 
-    python -m benchmarks.retrieval DOCUMENTS [--home DIR] [--set tune]
+    python -m benchmarks.retrieval DOCUMENTS [--home DIR] [--set tune] [--embedder MODEL]
 
 docs/retrieval.md lists the documents. A passage is right if it comes from the question's `source` and matches
-its `evidence`, a regular expression. Tune on the set `tune`, never on `report`.
+its `evidence`, a regular expression. Tune on the set `tune`, never on `report`, `unrelated` or `uncovered`.
 """
 
 import argparse
@@ -86,8 +86,9 @@ def main() -> None:
     parser.add_argument("documents", type=Path)
     parser.add_argument("--home", type=Path, help="keep the index here, to use it again")
     parser.add_argument("--set", choices=["report", "tune"], default="report")
+    parser.add_argument("--embedder", help="a model to measure in place of the default")
     arguments = parser.parse_args()
-    settings = IndexSettings()
+    settings = IndexSettings(embedder=arguments.embedder)
     questions = [json.loads(line) for line in QUESTIONS.read_text("utf-8").splitlines()]
     with tempfile.TemporaryDirectory() as scratch:
         home = arguments.home or Path(scratch)

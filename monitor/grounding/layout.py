@@ -11,11 +11,13 @@ from monitor.grounding.results import Passage
 from monitor.schema.errors import MonitorError
 
 FORMAT = 1
+_MINILM_WEIGHTS = "53aa51172d142c89"  # its fingerprint, by which a copy in a folder is known
 
 
 def embedder_name(settings: IndexSettings, metadata: Mapping[str, Any] | None) -> str:
     """Return the model to use on a collection. One that MiniLM made keeps it until it is rebuilt."""
-    return settings.embedder or (MINILM if metadata and metadata.get("embedder") == MINILM else MPNET)
+    made_by_minilm = metadata and metadata.get("fingerprint") == _MINILM_WEIGHTS
+    return settings.embedder or (MINILM if made_by_minilm else MPNET)
 
 
 def stamp(embedder: Embedder) -> dict[str, str | int]:

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from monitor.grounding import Grounder, IndexSettings, Search
+from monitor.grounding.embedder import Embedder
 from monitor.grounding.indexing import update_index
+from monitor.grounding.options import MINILM
 
 ARCHIVE = Path(__file__).parents[2] / "fixtures/index-dfa7893.tar.xz"
 
@@ -58,3 +60,8 @@ def test_a_running_grounder_follows_a_rebuild_to_the_new_embedder(home, notes):
         assert not update_index([notes], IndexSettings(), home, rebuild=True).outdated
         assert grounder.ground("How do I bake bread?").passages == []
         assert grounder.ground("When is an 8-K due?").passages[0].source == "form-8-k.md"
+
+
+def test_an_index_made_with_a_copy_of_the_released_embedder_opens_with_no_setting(notes, tmp_path):
+    update_index([notes], IndexSettings(embedder=str(Embedder(MINILM, "cpu").folder)), tmp_path)
+    assert search(tmp_path, ["When is an 8-K due?"], 1)[0][0]["source"] == "form-8-k.md"
