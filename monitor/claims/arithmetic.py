@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, islice, pairwise, product
 from typing import Literal, NamedTuple
 
+from monitor.claims.clauses import Fit
 from monitor.claims.rows import YEAR
 from monitor.text.figures import is_negative
 from monitor.text.quantities import Quantity, quantities
@@ -17,6 +18,7 @@ _MOST_CHAINED = 16  # numbers in all, beyond which only one step is tried
 _MOST_OWN = 6  # of a question or a claim
 _ROUNDING = 0.03  # the largest share of a value that rounding may change
 _NEGLIGIBLE = 1e-7  # adding a smaller share of a number only gives that number again
+_MISPLACED = 0.4  # a sum is chance if each of its numbers fits the exchange so much worse than another does
 _UNNAMED_UNITS = {("count", "money"), ("count", "percent"), ("money", "count")}  # of a result and a claim
 _YEARLY = re.compile(r"\b(?:year|annual|año|anual)", re.IGNORECASE)
 
@@ -32,6 +34,7 @@ class Trace(NamedTuple):
     origin: Origin
     working: str = ""  # a sentence that shows the conversion or the sum
     uses: tuple[Quantity, ...] = ()  # the source's numbers that it rests on
+    misquoted: bool = False  # it has a source's digits, with another sign or scale
 
 
 class _Term(NamedTuple):
@@ -48,6 +51,7 @@ def traces(claim: str, source: str, question: str) -> list[Trace]:
     stated, asked = list(quantities(source)), list(quantities(question))[-_MOST_OWN:]
     found = [
         _lookup(number, [each for each in stated if not _opposed(number, claim, each, source)], asked)
+        or _misquoted(number, claim, stated, source)
         for number in claimed
     ]
     if all(found):
@@ -55,8 +59,9 @@ def traces(claim: str, source: str, question: str) -> list[Trace]:
     terms = [*_terms(asked, True), *_terms(stated[:_MOST_NUMBERS], False)]
     if _YEARLY.search(f"{question} {claim}"):
         terms.append(_Term(360, "time", "12 months", False))
+    fit = Fit(source, f"{question} {claim}")
     return [
-        trace or _derive(number, [*terms, *_terms(_multipliers(claimed, number), True)])
+        trace or _derive(number, [*terms, *_terms(_multipliers(claimed, number), True)], fit)
         for number, trace in zip(claimed, found, strict=True)
     ]
 
@@ -84,6 +89,16 @@ def _lookup(number: Quantity, stated: Sequence[Quantity], asked: Sequence[Quanti
     for each in stated:
         if (each.kind == "count" or _alike(number, each)) and _rounds_to(each.amount, number):
             return Trace(number, "rounded", f"{each.text} is about {number.text}.", (each,))
+    return None
+
+
+def _misquoted(number: Quantity, claim: str, stated: Sequence[Quantity], source: str) -> Trace | None:
+    """Point out a source's digits with another sign or scale, which an NLI model takes for the same."""
+    for each in stated:
+        same_digits = math.isclose(number.value / number.scale, each.value / each.scale)
+        rescaled = number.scale != each.scale and each.scale > 1
+        if same_digits and _alike(number, each) and (rescaled or _opposed(number, claim, each, source)):
+            return Trace(number, "nowhere", f"It is {each.text}, and not {number.text}.", misquoted=True)
     return None
 
 
@@ -127,12 +142,16 @@ def _terms(numbers: Sequence[Quantity], asked: bool) -> list[_Term]:
     ]
 
 
-def _derive(number: Quantity, terms: Sequence[_Term]) -> Trace:
+def _derive(number: Quantity, terms: Sequence[_Term], fit: Fit) -> Trace:
+    def misplacement(term: _Term) -> float:
+        return min(map(fit.misplacement, term.uses), default=0.0)
+
     def gives(term: _Term) -> bool:
         if term.kind != number.kind and (term.kind, number.kind) not in _UNNAMED_UNITS:
             return False
         exact = math.isclose(term.amount, number.amount, abs_tol=0.005)
-        return exact or (number.amount >= 10 * number.step and _rounds_to(term.amount, number))
+        near = exact or (number.amount >= 10 * number.step and _rounds_to(term.amount, number))
+        return near and misplacement(term) < _MISPLACED
 
     def shown(term: _Term, origin: Origin) -> Trace:
         return Trace(number, origin, f"{term.text} is {number.text}.", term.uses)
@@ -140,8 +159,9 @@ def _derive(number: Quantity, terms: Sequence[_Term]) -> Trace:
     if not number.firm and number.kind != "count":
         return Trace(number, "nowhere")
     steps = [step for a, b in combinations(terms, 2) for step in _steps(a, b)]
-    steps += (change for a, b in pairwise(terms) for change in _changes(a, b))
-    if step := max(filter(gives, steps), key=lambda each: each.asked, default=None):
+    amounts = (each for each in terms if each.kind == "money")
+    steps += (change for a, b in pairwise(amounts) for change in _changes(a, b))
+    if step := max(filter(gives, steps), key=lambda each: (each.asked, -misplacement(each)), default=None):
         return shown(step, "applied" if step.asked else "summed")
     if number.kind == "percent" or len(terms) > _MOST_CHAINED:
         return Trace(number, "nowhere")
@@ -162,7 +182,7 @@ def _derive(number: Quantity, terms: Sequence[_Term]) -> Trace:
 
 def _changes(a: _Term, b: _Term) -> Iterator[_Term]:
     """Yield the rise and the fall in percent between two amounts side by side, as in two years' columns."""
-    if a.kind == b.kind == "money" and 0 < a.amount < 2 * b.amount < 4 * a.amount:
+    if 0 < a.amount < 2 * b.amount < 4 * a.amount:
         for old, new in ((a, b), (b, a)):
             text = f"The {'rise' if new.amount > old.amount else 'fall'} from {old.text} to {new.text}"
             percent = abs(new.amount / old.amount - 1) * 100

@@ -1,22 +1,19 @@
 """Find the claims of an answer, and set each beside its sources in the form that the model reads."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
 from monitor.claims.arithmetic import Origin, Trace, traces
+from monitor.claims.clauses import Fit
 from monitor.claims.excerpts import Excerpt
 from monitor.claims.limits import comparisons
 from monitor.claims.statements import statements
-from monitor.claims.terms import is_number, terms
+from monitor.claims.terms import terms
 from monitor.text.cleaning import clean
-from monitor.text.quantities import quantities
 from monitor.text.sentences import Span
 
 _LONGEST_QUESTION = 240  # characters, from its end
 _FEW_WORDS = 3  # a sentence of no more, such as "Of course!", is read with the next
-_CLAUSE_END = re.compile(r"[.;] ")
 
 
 class Claim(NamedTuple):
@@ -70,7 +67,7 @@ def case_for(claim: str, excerpt: Excerpt, question: str) -> Case:
         *_number_features(traced),
         float(any(each.met for each in compared)),
         float(not all(each.met for each in compared)),
-        _misplacement(traced, excerpt.text, f"{question} {claim}"),
+        _misplacement(traced, Fit(excerpt.text, f"{question} {claim}")),
         *_word_features(claim, excerpt.text, question),
     )
     return Case(premise, claim, features)
@@ -89,28 +86,12 @@ def _number_features(traced: list[Trace]) -> list[float]:
     ]
 
 
-def _misplacement(traced: list[Trace], source: str, exchange: str) -> float:
-    """Measure how much better another number's clause fits the exchange than that of a number it uses.
-
-    It is near 1 for the right kind of number taken from the wrong product, and 0 for the best fit.
-    """
-    clauses = [(terms(each), list(quantities(each))) for each in _CLAUSE_END.split(source)]
-    words = {term for term in terms(exchange) if not is_number(term)}
-    spread = Counter(term for stated, _ in clauses for term in stated & words)
-    fits = [
-        (sum(1 / spread[term] for term in sorted(stated & words)), numbers) for stated, numbers in clauses
-    ]
-    worst = 0.0
-    for used in (number for each in traced if each.number.firm for number in each.uses):
-        best = max(
-            (fit for fit, numbers in fits if any(each.kind == used.kind for each in numbers)), default=0
-        )
-        own = max(
-            (fit for fit, numbers in fits if any(each.amount == used.amount for each in numbers)),
-            default=best,
-        )
-        worst = max(worst, (best - own) / (best + 0.5))
-    return worst
+def _misplacement(traced: list[Trace], fit: Fit) -> float:
+    """Measure, from 0 to 1, how far the claim has put a source's number to the wrong use."""
+    if any(each.misquoted for each in traced):
+        return 1.0
+    used = (number for each in traced if each.number.firm for number in each.uses)
+    return max(map(fit.misplacement, used), default=0.0)
 
 
 def _word_features(claim: str, source: str, question: str) -> list[float]:

@@ -21,15 +21,28 @@ from monitor.records import parse_record
         ("You save $10.", "It is $25 online and $35 in a branch.", "", "summed"),
         ("It is $25.", "It costs $5 plus 1%.", "And for $2,000?", "chained"),
         ("It is $31.", "It is $25 online and $35 in a branch.", "", "nowhere"),
-        ("It rose 5.7%.", "Sales were $8,410 this year and $7,955 before.", "", "summed"),
+        ("It rose 5.7%.", "Sales were $8,410 in 2026 and $7,955 in 2025.", "", "summed"),
         ("It rose 7.5%.", "Sales were $8,410 this year and $7,955 before.", "", "nowhere"),
         ("It was $17 million.", "Sales were $8,410.", "And in 2026?", "nowhere"),
         ("It was -$0.65.", "It was $0.65 in 2025 and $0.42 in 2026.", "", "nowhere"),
+        ("A stop payment is $14.", "A stop payment is $30. Paper is $2. Checking is $12.", "", "nowhere"),
         ("It takes 25 days.", "It costs $25.", "", "nowhere"),
     ],
 )
 def test_a_number_is_traced_to_its_origin(claim, source, question, origin):
     assert [each.origin for each in traces(claim, source, question)] == [origin]
+
+
+@pytest.mark.parametrize(
+    ("claim", "source", "working"),
+    [
+        ("Sales were $520.", "Sales were $520 million.", "It is $520 million, and not $520."),
+        ("It returned -4.9%.", "It returned 4.9% after -9.8%.", "It is 4.9%, and not -4.9%."),
+    ],
+)
+def test_a_sources_digits_with_another_scale_or_sign_are_pointed_out(claim, source, working):
+    [trace] = traces(claim, source, "")
+    assert (trace.origin, trace.misquoted, trace.working) == ("nowhere", True, working)
 
 
 @pytest.mark.parametrize(
