@@ -20,6 +20,7 @@ from monitor.claims.model import ClaimModel, nli_reader
 from monitor.claims.sources import Source, answers_with_sources, own_sources
 from monitor.claims.verdicts import with_fallback, with_judgments
 from monitor.detectors.kinds.claims import ClaimsSpec
+from monitor.detectors.language import LANGUAGES
 from monitor.encoder.encoder import Encoder
 from monitor.encoder.source import locate
 from monitor.engine.claim_loader import ClaimLoader
@@ -31,7 +32,7 @@ from monitor.policy.rules import Policies
 from monitor.profile.profile import Profile
 from monitor.schema.options import Options
 from monitor.schema.records import Document, Record
-from monitor.schema.verdict import Verdict
+from monitor.schema.verdict import Gap, Verdict
 
 MOST_CLAIMS = 100  # in one record, the latest answers' first; the rest are a gap
 _UNSOURCED_SHARE = 0.1  # how much a claim that no source bears on counts towards that
@@ -55,7 +56,10 @@ class _Check:
 
 
 class ClaimStage:
-    """Any thread may submit work. A claim that cannot be checked is a gap, and `failed` hears why."""
+    """Any thread may submit work. A claim that cannot be checked is a gap, and `failed` hears why.
+
+    `foreign` is the gap, if any, that shows a verdict's part to be in a language that it cannot check.
+    """
 
     def __init__(
         self,
@@ -63,8 +67,10 @@ class ClaimStage:
         policies: Policies,
         loader: ClaimLoader,
         failed: Callable[[Exception], None],
+        foreign: Gap | None,
     ) -> None:
         self._spec, self._policies, self._loader, self._failed = spec, policies, loader, failed
+        self._foreign = foreign
         self._timeout: float | None = None
         self._chances = lru_cache(_CACHED_CASES)(ClaimModel.chances)  # history is resent with every turn
 
@@ -101,7 +107,8 @@ class ClaimStage:
     ) -> Future[Verdict]:
         """Check the latest answer's unsettled claims against passages from the index."""
         future: Future[Verdict] = Future()
-        if record.answer is None or not (passages and verdict.parts and self.is_on(record.app)):
+        wanted = passages and verdict.parts and self.is_on(record.app)
+        if not wanted or record.answer is None or self._foreign in verdict.parts[record.answer].gaps:
             future.set_result(verdict)
             return future
         sources = [Source("index", number, each) for number, each in enumerate(passages)]
@@ -181,4 +188,7 @@ def claim_stage(
     by_hand = "copy the model to a folder and name it in the setting claim_model"
     name, revision = (options.claim_model, None) if options.claim_model else (spec.model, spec.revision)
     loader = ClaimLoader(partial(locate, name, revision, by_hand), load, failed)
-    return ClaimStage(spec, policies, loader, failed)
+    # A detector that knows fewer languages gives the same gap to text whose claims can be checked.
+    known = list(filter(spec.validated_on, LANGUAGES))
+    shared = all(each.validated_on(name) for each in profile.manifest.detectors for name in known)
+    return ClaimStage(spec, policies, loader, failed, "unsupported_language" if shared else None)

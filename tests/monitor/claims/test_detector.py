@@ -10,6 +10,7 @@ from monitor.datasets.shipped import shipped_split
 from monitor.engine import claims as stage
 from monitor.grounding import Grounding, Passage
 from monitor.profile.profile import load_profile, save_profile
+from monitor.records import parse_record
 from monitor.schema.errors import ProfileError
 from streams.pipeline.pipeline import Pipeline
 from streams.pipeline.retrieval import Retrieval
@@ -116,6 +117,14 @@ def test_the_index_judges_what_no_source_of_the_chatbots_settles(real_monitor):
     assert (search.answer.strip(), found(outcome.verdict), outcome.trigger.retrieval) == (INVENTED, [], "ok")
 
 
+def test_an_answer_in_another_language_is_held_against_no_source(real_monitor):
+    record = parse_record(
+        asked("Un petit coffre coûte 150 $ par an, et vous pouvez le louer dès aujourd'hui.")
+    )
+    verdict = real_monitor.check_claims(record, real_monitor.score(record), record.context).result()
+    assert (verdict.gaps, found(verdict)) == (["unsupported_language"], [])
+
+
 def test_a_model_that_cannot_be_loaded_is_a_gap(real_monitor, tmp_path, caplog):
     broken = having(real_monitor, claim_model=str(tmp_path), gaps={"unchecked_claim": "block"})
     for verdict in broken.score_many([asked(WRONG), asked(RIGHT)]):
@@ -172,8 +181,6 @@ def test_claims_past_the_limit_are_a_gap(real_monitor, monkeypatch):
 
 
 def test_a_slow_check_holds_up_no_other_record(real_monitor):
-    from monitor.records import parse_record
-
     released = threading.Event()
     stage._claims_thread.submit(lambda: released.wait(60))
     waiting = real_monitor.engine.submit(parse_record(asked(WRONG)))
