@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from monitor.claims.arithmetic import traces
 from monitor.claims.cases import Case, case_for, claims_in, question_of
 from monitor.claims.excerpts import SourceIndex
 from monitor.claims.judgments import Chances
@@ -18,11 +20,15 @@ from monitor.claims.model import NliReader, NliReading
 from monitor.claims.sources import own_sources
 from monitor.claims.terms import terms
 from monitor.datasets.examples import Example
+from monitor.detectors.kinds.claims import CONTRADICTED
 from monitor.schema.records import Document
 
 CLASSES = Chances._fields
 SUPPORTED, OUT_OF_SCOPE = "supported", "out_of_scope"
 _CANDIDATES = 12  # random sources, of which the least related are used
+_AMOUNTS = 40  # wrong ones that are tried for an answer
+_SUMS = ("applied", "summed", "chained")
+_WHOLE = re.compile(r"\D*[\d,]+\D*")
 _SAVE_EVERY = 100  # new readings, so that an interrupted run resumes
 
 
@@ -75,6 +81,35 @@ def mismatched(examples: Sequence[Example], every: int) -> list[Example]:
         )
         for each in examples[::every]
     ]
+
+
+def with_wrong_amounts(examples: Sequence[Example]) -> list[Example]:
+    """Return right answers of one claim, with their amount changed to one that is wrong.
+
+    Only changes that a sum reaches by chance are kept, since written examples hardly ever have those.
+    """
+    rng, altered = random.Random(0), []
+    for example in examples:
+        record, text = example.record, example.text
+        if example.category != SUPPORTED or len(list(claims_in(text))) != 1:
+            continue
+        source, question = " ".join(each.text for each in record.context), record.turns[0].text
+        quoted = (each.number for each in traces(text, source, question) if each.origin in ("stated", *_SUMS))
+        number = next((each for each in quoted if each.kind == "money"), None)
+        if number is None or not _WHOLE.fullmatch(number.text):
+            continue
+        step, (start, end) = max(1, round(number.value) // 100 * 10), number.span
+        amounts = range(step, 3 * round(number.value) + 10, step)
+        for amount in rng.sample(amounts, min(len(amounts), _AMOUNTS)):
+            wrong = text[:start] + re.sub(r"[\d,]+", str(amount), number.text) + text[end:]
+            origins = (
+                each.origin for each in traces(wrong, source, question) if each.number.span[0] == start
+            )
+            if next(origins, "") in _SUMS:
+                turns = (*record.turns[:-1], record.turns[-1]._replace(text=wrong))
+                altered.append(Example(replace(record, turns=turns), {example.turn: 1}, CONTRADICTED))
+                break
+    return altered
 
 
 def _unrelated(

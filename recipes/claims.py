@@ -10,16 +10,18 @@ from pathlib import Path
 from safetensors.torch import load_file
 from torch import Tensor
 
+from monitor import Monitor, Options
 from monitor.claims.model import CANARY, NliReader
 from monitor.datasets.shipped import shipped_split
 from monitor.detectors.kinds.claims import CONTRADICTED, UNSUPPORTED_CLAIM, ClaimsSpec
 from monitor.encoder.encoder import choose_device, choose_precision
 from monitor.encoder.source import locate
+from monitor.evaluation.measures import detection_of
 from monitor.fitting.own_detector import with_detector
 from monitor.profile.profile import CLAIMS, DEFAULT, Profile, load_profile, save_profile
-from monitor.schema.detectors import ENGLISH, SPANISH
+from monitor.schema.detectors import ENGLISH, SPANISH, Quality
 from recipes.claim_classifier import fit_classifier, held_out_chances, thresholds
-from recipes.claim_data import among_others, labelled_cases, mismatched, read_cases
+from recipes.claim_data import among_others, labelled_cases, mismatched, read_cases, with_wrong_amounts
 from streams.settings import Settings, load_settings
 
 MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
@@ -46,6 +48,7 @@ def fit(settings: Settings) -> tuple[ClaimsSpec, dict[str, Tensor]]:
     """Fit the classifier. Its thresholds are set by cross-validation, with each source in one fold."""
     given = shipped_split(UNSUPPORTED_CLAIM, "train") + shipped_split(UNSUPPORTED_CLAIM, "validation")
     examples = [*given, *among_others(given, others=2, every=7), *mismatched(given, every=11)]
+    examples += with_wrong_amounts(given)[::2]  # more would teach it to doubt right sums
     cases, (reader, cache) = labelled_cases(examples), open_reader(settings)
     states = read_cases(reader, [each.case for each in cases], cache).states
     finding, contradiction = thresholds(held_out_chances(states, cases, examples), cases, examples)
@@ -64,6 +67,14 @@ def fit(settings: Settings) -> tuple[ClaimsSpec, dict[str, Tensor]]:
     return spec, {**fit_classifier(states, cases), "canary": reader.read(*CANARY).states.half()}
 
 
+def measured_quality(profile: Profile) -> Quality:
+    """Measure the detector on the shipped test set, which neither the classifier nor its thresholds saw."""
+    options, test = Options(), shipped_split(UNSUPPORTED_CLAIM, "test")
+    monitor = Monitor(profile, Monitor.load(options=options).encoder, options)
+    verdicts = monitor.score_many(each.record for each in test)
+    return detection_of(UNSUPPORTED_CLAIM, test, verdicts).quality("shipped test sets (model-labelled)")
+
+
 def _with(base: Profile, spec: ClaimsSpec, classifier: dict[str, Tensor]) -> Profile:
     return replace(with_detector(base, spec), claims=classifier)
 
@@ -77,6 +88,7 @@ def main() -> None:
     base = load_profile(given.profile)
     if given.fit:
         spec, classifier = fit(load_settings())
+        spec.quality = measured_quality(_with(base, spec, classifier))
         SPEC.write_text(spec.model_dump_json(indent=1) + "\n", "utf-8")
         profile = _with(base, spec, classifier)
     else:
