@@ -13,7 +13,7 @@ from monitor import Monitor
 from monitor.claims.model import NliReading
 from monitor.datasets.examples import Example
 from monitor.datasets.shipped import shipped_split
-from monitor.detectors.kinds.claims import UNSUPPORTED_CLAIM, ClaimsSpec
+from monitor.detectors.kinds.claims import UNSUPPORTED_CLAIM
 from monitor.encoder.encoder import Encoder
 from monitor.encoder.windows import WINDOW_TOKENS, Window
 from monitor.evaluation.measures import detection
@@ -58,18 +58,19 @@ def main() -> None:
     test = shipped_split(UNSUPPORTED_CLAIM, "test")
     learnt, tested = labelled_cases(train), labelled_cases(test)
     own = OwnReader(monitor.encoder), settings.home / f"cache/claims-{monitor.encoder.identity}.safetensors"
-    for name, (reader, cache) in {"our reader": own, "small NLI": open_reader(settings, SMALL, None)}.items():
-        states = read_cases(reader, [each.case for each in (*learnt, *tested)], cache).states
+    readers = {
+        "large NLI": open_reader(settings),
+        "small NLI": open_reader(settings, SMALL, None),
+        "our reader": own,
+    }
+    for name, (reader, cache) in readers.items():
+        states, logits = read_cases(reader, [each.case for each in (*learnt, *tested)], cache)
         known, unknown = states.split([len(learnt), len(tested)])
         threshold, _ = thresholds(held_out_chances(known, learnt, train), learnt, train)
         chances = predict(fit_classifier(known, learnt), unknown, tested)
         report(name, chances[:, 1:3].sum(1), threshold, tested, test)
-    (reader, cache), spec = open_reader(settings), monitor.detectors[UNSUPPORTED_CLAIM]
-    assert isinstance(spec, ClaimsSpec) and monitor.profile.claims
-    reading = read_cases(reader, [each.case for each in tested], cache)
-    report("large NLI, its own entailment", 1 - reading.logits.softmax(1)[:, 0], 0.5, tested, test)
-    chances = predict(monitor.profile.claims, reading.states, tested)
-    report("large NLI, as shipped", chances[:, 1:3].sum(1), spec.threshold, tested, test)
+        if logits.any():
+            report(f"{name}, no classifier", 1 - logits[len(learnt) :].softmax(1)[:, 0], 0.5, tested, test)
 
 
 if __name__ == "__main__":

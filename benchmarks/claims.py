@@ -9,13 +9,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sklearn.metrics import roc_auc_score
+
 from benchmarks.accuracy import show
 from monitor import Monitor, Options
 from monitor.claims.cases import claims_in
 from monitor.datasets.examples import Example, labelled
 from monitor.datasets.shipped import shipped_split
 from monitor.detectors.kinds.claims import CONTRADICTED, UNSUPPORTED_CLAIM
-from monitor.evaluation.measures import detection, rate
+from monitor.evaluation.measures import rate
 from monitor.schema.detectors import SPANISH
 from monitor.schema.records import Record, Turn
 from recipes import public
@@ -50,11 +52,14 @@ def report(monitor: Monitor, title: str, examples: Sequence[Example]) -> None:
             show(f"{title}: {name}: finding", rate([bool(categories) for _, categories in group]))
             show(f"{title}: {name}: contradicted", rate([CONTRADICTED in each for _, each in group]))
     scores = [
-        verdict.parts[each.turn].scores.get(UNSUPPORTED_CLAIM, 0.0)
+        verdict.parts[each.turn].scores.get(UNSUPPORTED_CLAIM)
         for each, verdict in zip(examples, verdicts, strict=True)
     ]
-    auroc = detection([each.label for each in examples], scores, list(map(bool, found))).auroc
-    print(f"{title + ': AUROC':52}{auroc:7.3f}")
+    everything = [(each.label, score or 0.0) for each, score in zip(examples, scores, strict=True)]
+    checked = [pair for pair, score in zip(everything, scores, strict=True) if score is not None]
+    for name, pairs in {"all": everything, "with a source": checked}.items():
+        auroc = roc_auc_score(*zip(*pairs, strict=True))
+        print(f"{f'{title}: {name} ({len(pairs)}): AUROC':52}{auroc:7.3f}")
 
 
 def mtrag(folder: Path, most: int | None) -> list[Example]:
@@ -101,14 +106,15 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=("pairs", "mtrag", "cost"))
     parser.add_argument("data", type=Path, nargs="?", help="for mtrag, the folder of public sets")
     parser.add_argument("--most", type=int, help="for mtrag, the answers to take of each label")
+    parser.add_argument("--profile", type=Path, help="by default, the shipped one")
     given = parser.parse_args()
     if given.what == "mtrag" and not given.data:
         parser.error("mtrag needs the folder of public sets")
-    default = Monitor.load()
-    print(default.version, default.encoder.precision)
+    monitor = Monitor.load(given.profile)
+    print(monitor.version, monitor.encoder.precision)
     if given.what == "pairs":
-        report(default, "pairs", shipped_split(UNSUPPORTED_CLAIM, "test"))
+        report(monitor, "pairs", shipped_split(UNSUPPORTED_CLAIM, "test"))
     elif given.what == "mtrag":
-        report(default, "MTRAG", mtrag(given.data, given.most))
+        report(monitor, "MTRAG", mtrag(given.data, given.most))
     else:
-        cost(default)
+        cost(monitor)
