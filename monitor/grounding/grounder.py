@@ -44,7 +44,7 @@ class Grounder:
         return self.ground_many([Search(query, answer)])[0]
 
     def ground_many(self, searches: Sequence[Search]) -> list[Grounding]:
-        """Return what `ground` would for each search, in order, at a fraction of the cost."""
+        """Return what `ground` would for each search, up to rounding, at a fraction of the cost."""
         if not searches:
             return []
         with self._lock:
