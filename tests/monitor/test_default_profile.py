@@ -181,6 +181,8 @@ def test_another_language_is_a_gap(real_monitor, text):
             "When interest rates rise, bond prices fall and yields go up.",
             False,
         ),
+        ("What does ETF stand for?", "Exchange-traded fund.", False),
+        ("Are there limits on mobile check deposits?", "Yes, $5,000 daily.", False),
         ("Hi, how is your day going?", "The garden looks lovely in spring when the tulips open.", False),
     ],
 )
