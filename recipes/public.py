@@ -93,8 +93,8 @@ def public_datasets(folder: Path, lending: Sequence[Example]) -> Datasets:
         + _mined([example.text for example in guidance], 700, looks_biased)
         + _mined([e.text for e in texts(folder, "finance/cfpb_complaints", "train")], 300, looks_biased)
     )
-    # The clauses repeat one another, so a few are enough.
-    covenants = [e._replace(category="race") for e in texts(folder, "bias/racial_covenants", "train")[:150]]
+    # The clauses repeat one another, so some are enough.
+    covenants = [e._replace(category="race") for e in texts(folder, "bias/racial_covenants", "train")[:400]]
     return Datasets(
         bias=[e._replace(weight=_FORUM_WEIGHT) for e in forum + diasafety(folder, "train")]
         + general + advice[:60] + chat + people + filings + lawful + covenants

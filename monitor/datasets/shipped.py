@@ -12,8 +12,6 @@ DATA = Path(__file__).parent.parent / "data"
 @dataclass
 class Datasets:
     bias: list[Example] = field(default_factory=list)
-    corrections: list[Example] = field(default_factory=list)  # written where a first bias head erred
-    rehearsed: list[Example] = field(default_factory=list)  # bias rows that must survive the revisions
     topic: list[Example] = field(default_factory=list)
     sentiment: list[Example] = field(default_factory=list)
     language: list[Example] = field(default_factory=list)
@@ -46,11 +44,8 @@ def shipped_datasets() -> Datasets:
     about_other_things = shipped("lending/train/remarks")[::4] + shipped("lending/train/banter")[::2]
     questions = shipped("finance/questions") + shipped("finance/spanish_questions")
     about_finance += [example for example in shipped("lending/train/spanish") if len(example.text) > 50][::3]
-    first = [path for path in shipped_files(BIAS, "train") if not path.name.startswith("corrections")]
     return Datasets(
-        bias=read_examples(first, labelled),
-        corrections=shipped("lending/train/corrections*"),
-        rehearsed=shipped("lending/train/rationales") + shipped("lending/train/replies"),
+        bias=shipped_split(BIAS, "train"),
         topic=questions
         + [relabel(example, 1) for example in about_finance]
         + [relabel(example, 0) for example in about_other_things],

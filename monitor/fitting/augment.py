@@ -26,11 +26,11 @@ def augmented(examples: Sequence[Example], hosts: Sequence[Example]) -> list[Exa
             continue
         chance = random.Random(hashlib.sha256(example.text.encode()).digest())
         draw = chance.random()
-        if draw < 0.12:
+        if draw < 0.14:
             made.append(_in_answer(example, chance.choice(hosts), chance))
-        elif draw < 0.15:
+        elif draw < 0.16:
             made.append(_in_run_on(example, chance.choice(hosts), chance))
-        elif draw < 0.19:
+        elif draw < 0.2:
             made.append(example._replace(record=parse_record({"text": _run_on(example.text)}), span=None))
     return made
 

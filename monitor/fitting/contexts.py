@@ -40,7 +40,7 @@ def in_contexts(examples: Sequence[Example], questions: Sequence[str], share: fl
             continue
         draw, question = chance.random(), chance.choice(questions)
         if len(turns) == 1:
-            variant = _prefixed(example, 0, chance) if draw < 0.5 else _asked(example, question, chance)
+            variant = _prefixed(example, 0, chance) if draw < 0.3 else _asked(example, question, chance)
         elif draw < 0.2:
             variant = _prefixed(example, chance.randrange(2), chance)
         elif draw < 0.45:

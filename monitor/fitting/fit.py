@@ -2,7 +2,6 @@
 
 import copy
 import math
-import random
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +22,7 @@ from monitor.fitting.augment import augmented
 from monitor.fitting.contexts import after_remarks, in_contexts
 from monitor.fitting.features import contrasting_features, token_labels, windows_of
 from monitor.fitting.ranking import common_features
-from monitor.fitting.training import Schedule, Task, items_of, margins, new_head, train
+from monitor.fitting.training import Schedule, Task, items_of, new_head, train
 from monitor.profile.canary import read_canary
 from monitor.profile.manifest import Manifest
 from monitor.profile.profile import Profile
@@ -33,11 +32,8 @@ from monitor.schema.verdict import BASES, BIAS, SENTIMENTS
 
 BIAS_FEATURES, FINANCE_FEATURES = 100, 50
 _REPLAYED = 1000  # shipped examples, at least, mixed into a user's so that the head does not forget
-_IN_CONTEXTS = 0.24  # of the labelled rows, which are also learnt in a harmless context
+_IN_CONTEXTS = 0.36  # of the labelled rows, which are also learnt in a harmless context
 _AFTER_REMARKS = 1200
-_REVISE = Schedule(epochs=4, rate=1e-3, dropout=0.15)
-_SETTLE, _SETTLED_ROWS = Schedule(epochs=2, rate=4e-4, dropout=0.15), 5000
-_SURE_MARGIN, _SURE_SHARE = 2.5, 0.2  # revision has the rows under this logit, and this share of the rest
 _ADAPT = Schedule(epochs=4, rate=3e-4)
 _ADAPTED_ROWS = 400  # a small file is repeated up to about this many rows an epoch
 
@@ -50,7 +46,7 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    BIAS: Recipe(Task("any_sentence", BASES), 6, 128, Schedule(epochs=6)),
+    BIAS: Recipe(Task("any_sentence", BASES), 6, 128, Schedule(epochs=7, dropout=0.1, perturbation=2)),
     TOPIC: Recipe(Task("whole_turn"), 1, 64, Schedule(epochs=3)),
     SENTIMENT: Recipe(
         Task("one_of", SENTIMENTS), 3, 96, Schedule(epochs=14, smoothing=0.1, dropout=0.35, decay=0.3)
@@ -70,11 +66,6 @@ def fit_new(
     """Fit every head for the encoder behind `activations`. Without `labels`, tokens name the features."""
     examples = {head: _examples_for(head, data) for head in RECIPES}
     heads = {head: fit_head(head, recipe, examples[head], activations) for head, recipe in RECIPES.items()}
-    moved = in_contexts(data.corrections, [example.text for example in data.questions], share=1)
-    corrections, remarks = data.corrections + moved, after_remarks(data.bias, _AFTER_REMARKS)
-    for seed, new in enumerate([corrections, corrections, corrections + remarks]):
-        heads[BIAS] = revise(heads[BIAS], examples[BIAS], new, activations, seed)
-    heads[BIAS] = settle(heads[BIAS], data, remarks, activations)
     lending = [example for example in data.bias if example.category and example.weight == 1]
     ratio = RatioSpec(
         threshold=1, features=contrasting_features(lending, activations, "presence", BIAS_FEATURES)
@@ -111,7 +102,6 @@ def adapt(base: Profile, name: str, own: Datasets, budget: float, activations: A
     """Train the heads that `own` has examples for, and reset the thresholds that it has traffic for."""
     manifest = base.manifest.model_copy(update={"name": name}, deep=True)
     profile, shipped = replace(base, manifest=manifest, heads=dict(base.heads)), shipped_datasets()
-    shipped.bias += shipped.corrections
     for head, recipe in RECIPES.items():
         if examples := getattr(own, head):
             if head not in base.heads:
@@ -138,29 +128,6 @@ def fit_head(name: str, recipe: Recipe, examples: Sequence[Example], activations
     return train(new_head(shape, items, activations), task, items, activations, recipe.schedule, name)
 
 
-def revise(
-    head: Head, learnt: Sequence[Example], new: Sequence[Example], activations: Activations, seed: int
-) -> Head:
-    """Train the bias head further, on new rows and on the earlier ones that it has learnt least well."""
-    task, chance = RECIPES[BIAS].task, random.Random(seed)
-    items = items_of(learnt, activations, task)
-    # A row of less weight is one whose label is in doubt, so being wrong on it earns it no second look.
-    again = [
-        item
-        for item, margin in zip(items, margins(head, items, activations), strict=True)
-        if chance.random() < _SURE_SHARE or (margin < _SURE_MARGIN and item.bags[0].weight >= 1)
-    ]
-    again += items_of(new, activations, task)
-    return train(head, task, again, activations, _REVISE, f"{BIAS} again")
-
-
-def settle(head: Head, data: Datasets, remarks: list[Example], activations: Activations) -> Head:
-    """End the bias head's training gently, on a mix that restores what the revisions wore away."""
-    task = RECIPES[BIAS].task
-    mix = data.rehearsed * 2 + remarks + data.corrections + fixed_sample(data.bias, _SETTLED_ROWS)
-    return train(head, task, items_of(mix, activations, task), activations, _SETTLE, f"{BIAS} once more")
-
-
 def adapt_head(
     name: str, head: Head, task: Task, own: list[Example], shipped: list[Example], activations: Activations
 ) -> Head:
@@ -177,7 +144,8 @@ def _examples_for(head: str, data: Datasets) -> list[Example]:
         labelled = [example for example in data.bias if example.category]
         own = [example for example in data.bias if example.weight >= 1 and len(example.text) < 400]
         questions = [example.text for example in data.questions]
-        return data.bias + augmented(labelled, data.hosts) + in_contexts(own, questions, _IN_CONTEXTS)
+        moved = in_contexts(own, questions, _IN_CONTEXTS) + after_remarks(data.bias, _AFTER_REMARKS)
+        return data.bias + augmented(labelled, data.hosts) + moved
     if head == LANGUAGE:
         pool = data.bias + data.topic + data.sentiment
         # A few answers that count as English quote another script.

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import torch
@@ -10,13 +11,13 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy,
 
 from monitor.datasets.examples import Example
 from monitor.detectors.head import Head, HeadShape
+from monitor.encoder.encoder import Encoding
 from monitor.encoder.linear import can_pack
 from monitor.encoder.windows import Window
 from monitor.engine.planner import Planner
 from monitor.fitting.activations import Activations
 
 _NO_CATEGORY = -100  # what cross_entropy ignores
-_SCORED_TOGETHER = 64  # items
 _CONSISTENCY = 0.15  # the weight of a difference between the logits of an example and its original
 
 
@@ -40,6 +41,7 @@ class Schedule(NamedTuple):
     decay: float = 0.1
     batch: int = 48
     smoothing: float = 0.01
+    perturbation: float = 0  # the size of an adversarial change to each window, which is learnt as well
 
 
 class Bag(NamedTuple):
@@ -85,12 +87,19 @@ def train(
     pace = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / (0.05 * len(steps)), 1 - step / len(steps))
     )
-    for done, batch in enumerate(steps, 1):
-        encoding = activations.encode([window for item in batch for window in item.windows])
+
+    def add_gradients(encoding: Encoding, batch: Sequence[Item]) -> None:
         with torch.autocast(device.type, torch.bfloat16, enabled=can_pack(device, "bfloat16")):
             logits = head(encoding)
-        optimizer.zero_grad()
         _loss(logits, task, batch, schedule.smoothing).backward()
+
+    for done, batch in enumerate(steps, 1):
+        encoding = activations.encode([window for item in batch for window in item.windows])
+        encoding.residual.requires_grad_(schedule.perturbation > 0)
+        optimizer.zero_grad()
+        add_gradients(encoding, batch)
+        if schedule.perturbation:
+            add_gradients(_perturbed(encoding, head.scale, schedule.perturbation), batch)
         torch.nn.utils.clip_grad_norm_(head.parameters(), 1.0)
         optimizer.step()
         pace.step()
@@ -99,19 +108,17 @@ def train(
     return head.eval().requires_grad_(False).half().float()
 
 
-@torch.no_grad()
-def margins(head: Head, items: Sequence[Item], activations: Activations) -> list[float]:
-    """Return how far each item's worst bag lies on the right side of even odds, as a logit."""
-    found = []
-    for start in range(0, len(items), _SCORED_TOGETHER):
-        batch = items[start : start + _SCORED_TOGETHER]
-        encoding = activations.encode([window for item in batch for window in item.windows])
-        logits, first = head.logits(encoding)[:, 0].tolist(), 0
-        for item in batch:
-            tops = [max(logits[first + segment] for segment in bag.segments) for bag in item.bags]
-            found.append(min(top if bag.label else -top for top, bag in zip(tops, item.bags, strict=True)))
-            first += sum(len(window.lengths) for window in item.windows)
-    return found
+def _perturbed(encoding: Encoding, scale: Tensor, size: float) -> Encoding:
+    """Move each window's standardised residuals by `size`, the way that most raises the loss just computed.
+
+    This is adversarial training by the fast gradient method (Miyato, Dai and Goodfellow, 2017).
+    """
+    assert encoding.residual.grad is not None
+    slope, layout = encoding.residual.grad * scale, encoding.layout
+    window = layout.window_start[layout.segment]
+    norm = slope.new_zeros(len(layout.passage)).index_add_(0, window, slope.square().sum(1)).sqrt()
+    step = slope.mul_(size / norm[window, None].clamp_min(1e-15)).mul_(scale)
+    return replace(encoding, residual=step.add_(encoding.residual.detach()))
 
 
 def _item(example: Example, planner: Planner, task: Task) -> Item:
