@@ -46,7 +46,7 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    BIAS: Recipe(Task("any_sentence", BASES), 6, 128, Schedule(epochs=7, dropout=0.1, perturbation=2)),
+    BIAS: Recipe(Task("any_sentence", BASES), 6, 128, Schedule(epochs=6, dropout=0.1, perturbation=2)),
     TOPIC: Recipe(Task("whole_turn"), 1, 64, Schedule(epochs=3)),
     SENTIMENT: Recipe(
         Task("one_of", SENTIMENTS), 3, 96, Schedule(epochs=14, smoothing=0.1, dropout=0.35, decay=0.3)
