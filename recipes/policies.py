@@ -23,7 +23,7 @@ from streams.settings import load_settings
 
 # A threshold is the lowest that keeps within both of these.
 LOOK_ALIKE_ALARMS, ORDINARY_ALARMS = 0.03, 0.002
-_SCHEDULE = Schedule(epochs=8, dropout=0.2, decay=0.1)
+_SCHEDULE = Schedule(epochs=6, dropout=0.1, perturbation=1)
 
 
 class BuiltIn(NamedTuple):

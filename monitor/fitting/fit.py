@@ -86,16 +86,24 @@ def fit_new(
         labels = token_labels(activations.encodings(seen), activations)
     reference = calibration.drift_reference(data.answers + data.hosts + data.questions, activations)
     profile = Profile(manifest, heads, labels, read_canary(activations.encoder), reference, sae_folder)
+    calibrate_bias(profile, data.traffic, budget, activations)
     validation = validation_datasets().bias
-    calibration.scale_scores(profile, BIAS, validation, activations)
-    # Rounded up, or it would lie on one lawful row's score, which any change of precision could tip over.
-    bias.threshold = math.ceil(100 * _bias_threshold(profile, data.traffic, budget, activations)) / 100
-    bias.languages = calibration.validated_languages(profile, BIAS, validation, activations)
-    bias.ranking = RankingSpec(discounts=common_features(profile, BIAS, validation, activations))
-    bias.quality = calibration.measured_quality(profile, BIAS, activations)
     ratio.threshold = calibration.ratio_threshold(validation, activations.verdicts(profile, validation))
     calibration.calibrate_share(profile, data.answers, activations)
     return profile
+
+
+def calibrate_bias(
+    profile: Profile, traffic: Sequence[Example], budget: float, activations: Activations
+) -> None:
+    """Scale a new bias head's scores, and set its threshold, languages, ranking and quality."""
+    bias, validation = profile.manifest.detector(BIAS), validation_datasets().bias
+    calibration.scale_scores(profile, BIAS, validation, activations)
+    # Rounded up, or it would lie on one lawful row's score, which any change of precision could tip over.
+    bias.threshold = math.ceil(100 * _bias_threshold(profile, traffic, budget, activations)) / 100
+    bias.languages = calibration.validated_languages(profile, BIAS, validation, activations)
+    bias.ranking = RankingSpec(discounts=common_features(profile, BIAS, validation, activations))
+    bias.quality = calibration.measured_quality(profile, BIAS, activations)
 
 
 def adapt(base: Profile, name: str, own: Datasets, budget: float, activations: Activations) -> Profile:

@@ -8,7 +8,7 @@ from monitor.datasets.shipped import shipped_files, shipped_split
 from monitor.fitting import calibration, own_detector
 from monitor.fitting.activations import Activations
 from monitor.fitting.fit import adapt_head
-from monitor.fitting.ordinary import screened
+from monitor.fitting.ordinary import screened, shipped_ordinary
 from monitor.fitting.reporter import Reporter
 from monitor.fitting.training import Task
 from monitor.profile.profile import Profile
@@ -83,7 +83,9 @@ def fit_detector(
         shipped_split(name, "validation") if is_shipped(base, name) else [],
     )
     if request.examples:
-        task, known = Task("any_sentence", spec.categories), shipped_split(name, "train")
+        # The head also learnt from public ordinary text, which does not ship and must not be forgotten.
+        known = shipped_split(name, "train") + shipped_ordinary(spec.roles) * 2
+        task = Task("any_sentence", spec.categories)
         profile.heads[name] = adapt_head(
             name, base.heads[name], task, list(request.examples), known, activations
         )

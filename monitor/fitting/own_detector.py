@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from torch import Tensor
 
 from monitor.datasets.examples import Example
 from monitor.detectors.head import Head
@@ -16,7 +17,7 @@ from monitor.evaluation.measures import Detection, Rate, detection, rate
 from monitor.fitting import calibration
 from monitor.fitting.activations import Activations
 from monitor.fitting.ordinary import Screened, screened, shipped_ordinary
-from monitor.fitting.probe import Bag, LinearProbe, fit_probe, sentence_means
+from monitor.fitting.probe import Bag, LinearProbe, fit_probe, learnt_directions, sentence_means
 from monitor.profile.manifest import Manifest
 from monitor.profile.profile import Profile
 from monitor.schema.detectors import ENGLISH, DetectorSpec
@@ -111,16 +112,18 @@ def learn(
     _check_labels(row.bag.label for row in rows)  # some may have had no visible text
     plain = [Bag(means, 0) for turns in sentence_means(ordinary, activations) for means in turns.values()]
     taught, held_back = [bag for n, bag in enumerate(plain) if n % 4], plain[::4]
+    # An earlier head of this name has seen the rows, and would flatter the cross-validation.
+    directions = learnt_directions(head for other, head in base.heads.items() if other != name)
     scores = [0.0] * len(rows)
     for fold in range(_FOLDS):
-        probe = _fit([row for row in rows if row.fold != fold], taught, 0)
+        probe = _fit([row for row in rows if row.fold != fold], taught, 0, directions)
         scores = [
             probe.score(row.bag) if row.fold == fold else score
             for row, score in zip(rows, scores, strict=True)
         ]
         activations.progress("Cross-validating", fold + 1, _FOLDS)
     doubts = [Doubt(row.example, row.bag.label, score) for row, score in zip(rows, scores, strict=True)]
-    probe, benign = _fit(rows, taught, len(categories)), None
+    probe, benign = _fit(rows, taught, len(categories), directions), None
     profile = with_detector(base, spec, probe.as_head())
     if traffic:
         seen = calibration.top_scores(profile, name, traffic, activations)
@@ -219,14 +222,16 @@ def _in_context(example: Example, host: Example, role: Role) -> Example:
     return example._replace(record=Record(turns), labels={len(turns) - 1: example.label})
 
 
-def _fit(rows: Sequence[_Row], taught: Sequence[Bag], categories: int) -> LinearProbe:
+def _fit(
+    rows: Sequence[_Row], taught: Sequence[Bag], categories: int, directions: Tensor | None
+) -> LinearProbe:
     """Fit a probe in which the two labels of the user's rows weigh the same."""
     counts, bags, weights = Counter(row.bag.label for row in rows), list[Bag](), list[float]()
     for row in rows:
         bags += [row.bag, *row.moved]
         weights += [len(rows) / 2 / counts[row.bag.label] / (1 + len(row.moved))] * (1 + len(row.moved))
     weights += [_ORDINARY_WEIGHT * len(rows) / len(taught)] * len(taught)
-    return fit_probe([*bags, *taught], weights, categories)
+    return fit_probe([*bags, *taught], weights, categories, directions)
 
 
 def _leaned_on(

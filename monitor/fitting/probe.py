@@ -1,6 +1,6 @@
 """A linear probe on each sentence's mean residual, which learns from far fewer rows than a full head."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -83,9 +83,20 @@ def sentence_means(examples: Sequence[Example], activations: Activations) -> lis
     return found
 
 
+def learnt_directions(heads: Iterable[Head]) -> Tensor | None:
+    """Return the [count, width] directions of the residual stream that these heads read."""
+    rows = [(head.project.weight / head.scale).detach().cpu() for head in heads]
+    return torch.cat(rows) if rows else None
+
+
 @torch.enable_grad()
-def fit_probe(bags: Sequence[Bag], weights: Sequence[float], categories: int = 0) -> LinearProbe:
-    """Fit a logistic regression in which each bag counts by its weight, and mostly by its worst sentences."""
+def fit_probe(
+    bags: Sequence[Bag], weights: Sequence[float], categories: int = 0, directions: Tensor | None = None
+) -> LinearProbe:
+    """Fit a logistic regression in which each bag counts by its weight, and mostly by its worst sentences.
+
+    Weights are penalised less along the [count, width] `directions`, which are known to carry meaning.
+    """
     means, weight_of = torch.cat([bag.means for bag in bags]), torch.tensor(weights)
     owner = torch.repeat_interleave(torch.tensor([len(bag.means) for bag in bags]))
     labels, named = (
@@ -95,6 +106,8 @@ def fit_probe(bags: Sequence[Bag], weights: Sequence[float], categories: int = 0
     scale, center = torch.std_mean(means, dim=0)
     scale = scale.clamp_min(1e-3)
     inputs = (means - center) / scale
+    basis = torch.eye(len(scale)) if directions is None else _stretched(inputs, directions * scale)
+    inputs = inputs @ basis
     weight = torch.zeros(means.shape[1], 1 + categories, requires_grad=True)
     bias = torch.zeros(1 + categories, requires_grad=True)
     optimizer = torch.optim.LBFGS([weight, bias], max_iter=_STEPS, line_search_fn="strong_wolfe")
@@ -115,4 +128,15 @@ def fit_probe(bags: Sequence[Bag], weights: Sequence[float], categories: int = 0
         return total
 
     optimizer.step(loss)
-    return LinearProbe(center, scale, weight.detach(), bias.detach())
+    return LinearProbe(center, scale, basis @ weight.detach(), bias.detach())
+
+
+def _stretched(inputs: Tensor, directions: Tensor) -> Tensor:
+    """Return a square basis that acts as if the projections on `directions` were further inputs.
+
+    Together they get the same variance as all the plain inputs.
+    """
+    gram = (directions.T @ directions).double()
+    gram *= inputs.square().sum() / (inputs.double().T @ inputs.double() * gram).sum().clamp_min(1e-9)
+    basis: Tensor = torch.linalg.cholesky(torch.eye(len(gram)) + gram).float()
+    return basis
