@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,7 +14,7 @@ from monitor.fitting.activations import Activations
 from monitor.fitting.calibration import top_scores
 from monitor.fitting.ordinary import screened
 from monitor.fitting.own_detector import learn, watch, with_detector
-from monitor.fitting.probe import Bag, fit_probe, sentence_means
+from monitor.fitting.probe import Bag, fit_probe, learnt_directions, sentence_means
 from tests.streams.cli.conftest import cli  # noqa: F401
 from tests.tiny import TEXTS
 
@@ -36,7 +37,8 @@ def activations(tiny_monitor, tmp_path):
 def test_a_probe_written_as_a_head_keeps_its_scores(tiny_monitor, activations):
     examples = [labelled({"text": " ".join(TEXTS[n : n + 3]), "label": n % 2}) for n in range(20)]
     bags = [Bag(turns[0], n % 2, n % 5) for n, turns in enumerate(sentence_means(examples, activations))]
-    probe = fit_probe(bags, [1.0] * 20, categories=5)
+    directions = learnt_directions(tiny_monitor.profile.heads.values())
+    probe = fit_probe(bags, [1.0] * 20, categories=5, directions=directions)
     spec = HeadSpec(name="own", roles=[], threshold=0.5, categories=[*"abcde"])
     scores = top_scores(
         with_detector(tiny_monitor.profile, spec, probe.as_head()), "own", examples, activations
@@ -45,6 +47,18 @@ def test_a_probe_written_as_a_head_keeps_its_scores(tiny_monitor, activations):
         scores == pytest.approx([probe.score(bag) for bag in bags], abs=0.005)
         and max(scores) - min(scores) > 0.1
     )
+
+
+def test_a_probe_learns_sooner_along_a_known_direction():
+    torch.manual_seed(0)
+    means, directions = torch.randn(520, 1, 200), torch.randn(4, 200)
+    bags = [Bag(each, int(each[0] @ directions[0] > 0)) for each in means]
+
+    def right(known):
+        probe = fit_probe(bags[:20], [1.0] * 20, directions=known)
+        return sum((probe.score(bag) > 0.5) == bag.label for bag in bags[20:]) / 500
+
+    assert right(directions) > right(None) + 0.1
 
 
 def test_a_new_detector_reads_its_role_and_changes_no_other(cli, tiny_profile, tiny_monitor, tmp_path):  # noqa: F811

@@ -158,6 +158,17 @@ def test_a_sheet_that_is_not_read_is_named(tmp_path, caplog):
     assert [each.partition(" of ")[0] for each in caplog.messages] == ["sheet 2"]
 
 
+def test_text_that_a_program_stored_as_a_formula_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "text"], [1, "=> no loans for them"], [], [2, "plain"], [None, "=("]):
+        book.active.append(row)
+    book.active["A5"].number_format = "0.0"  # a cell that has only a style
+    book.save(tmp_path / "a.xlsx")
+    rows = [row for _, row in read_records(tmp_path / "a.xlsx")]
+    assert [row["text"] for row in rows] == ["=> no loans for them", "plain", "=("]
+    assert not rows[2].get("id")
+
+
 def test_cells_may_hold_a_call_or_json_for_fields(tmp_path):
     call = (
         'Input,Output\n"[{""role"":""user"",""content"":""a""}]","{""role"":""assistant"",""content"":""b""}"'
