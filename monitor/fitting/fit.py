@@ -49,7 +49,7 @@ RECIPES = {
     BIAS: Recipe(Task("any_sentence", BASES), 6, 128, Schedule(epochs=6, dropout=0.1, perturbation=2)),
     TOPIC: Recipe(Task("whole_turn"), 1, 64, Schedule(epochs=3)),
     SENTIMENT: Recipe(
-        Task("one_of", SENTIMENTS), 3, 96, Schedule(epochs=14, smoothing=0.1, dropout=0.35, decay=0.3)
+        Task("one_of", SENTIMENTS), 3, 96, Schedule(epochs=14, smoothing=0.1, decay=0.3, perturbation=4)
     ),
     LANGUAGE: Recipe(Task("each_sentence", FOREIGN), 1, 32, Schedule(epochs=5)),
 }
