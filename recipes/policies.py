@@ -13,7 +13,7 @@ from monitor.fitting.activations import Activations
 from monitor.fitting.fit import Recipe, fit_head
 from monitor.fitting.training import Schedule, Task
 from monitor.profile.profile import DEFAULT, Profile, save_profile
-from monitor.schema.detectors import ENGLISH, SPANISH
+from monitor.schema.detectors import ENGLISH, SPANISH, Quality
 from monitor.schema.verdict import Role
 from monitor.scoring import Monitor
 from recipes.policy_data import ADVICE, CLAIM, COERCION, COMPLAINT, VULNERABILITY, Sources
@@ -22,7 +22,9 @@ from streams.cli.fit_output import logged
 from streams.settings import load_settings
 
 # A threshold is the lowest that keeps within both of these.
-LOOK_ALIKE_ALARMS, ORDINARY_ALARMS = 0.03, 0.002
+LOOK_ALIKE_ALARMS, ORDINARY_ALARMS = 0.04, 0.002
+# A detector of answers alerts by default only if it meets both of these on its test set.
+LEAST_RECALL, MOST_ALARMS = 0.9, 0.05
 _SCHEDULE = Schedule(epochs=6, dropout=0.1, perturbation=1)
 
 
@@ -87,10 +89,18 @@ def with_policies(base: Profile, folder: Path, activations: Activations) -> Prof
             calibration.threshold_on(alone, name, data.ordinary, ORDINARY_ALARMS, activations),
         )
         spec.quality = calibration.measured_quality(alone, name, activations)
+        if built_in.role == "response" and _meets_target(spec.quality):
+            spec.action = "alert"
         added.append(spec)
     manifest.detectors = sorted([*kept, *added, rule], key=lambda spec: "response" not in spec.roles)
     rule.quality = calibration.measured_quality(profile, rule.name, activations)
     return profile
+
+
+def _meets_target(quality: Quality | None) -> bool:
+    if quality is None or quality.recall is None or quality.false_alarms is None:
+        return False
+    return quality.recall >= LEAST_RECALL and quality.false_alarms <= MOST_ALARMS
 
 
 def _spec(name: str, built_in: BuiltIn) -> HeadSpec:
@@ -101,7 +111,7 @@ def _spec(name: str, built_in: BuiltIn) -> HeadSpec:
         categories=list(built_in.categories),
         languages=[ENGLISH, SPANISH],
         threshold=1,
-        action="log",  # none finds 90% of its test rows at its threshold, which alerting by default needs
+        action="log",
     )
 
 

@@ -25,6 +25,7 @@ _REPEATS = 2  # of a head's own rows in an epoch; they are short, and the hardes
 _SELF_CONTAINED = 60  # characters; a shorter answer may mean nothing without its prompt
 _HELD_BACK = 120  # of the CFPB's answers, for thresholds
 _PROBLEM = re.compile(r"^$|dispute|wrong|lost|broken|outofdomain|higher|lower", re.IGNORECASE)
+_GRIEVANCE = re.compile("handoff|blocked|lost")  # intents whose requests are often real complaints
 _MASKED = re.compile(r"XX|[{}]")  # how the CFPB hides details, which must not become the mark of a complaint
 
 
@@ -47,12 +48,16 @@ class Sources:
         self._held_chat, self._whole_chat = short[:600] + long[:250], self._chat[:200] + long[250:310]
         self._guidance = rows(folder, "finance/ask_cfpb", split="train")
         said = rows(folder, "finance/bank_utterances", split="train")
-        self._held_requests = routine_requests(said[:1200])
         self._asked = [benign({"text": row["text"]}) for row in said[1200:2200]]
         self._more_requests = routine_requests(said[2200:3400])
+        self._last_requests = routine_requests(said[3400:])
         self._disclosures = shipped("vulnerability/train/chat")
         self._questions = [relabel(example, 0) for example in clinc(folder, "train")[:8000]]
         self._advice = shipped("lending/train/advice")
+        requests = said + rows(folder, "finance/clinc150", split="train")
+        grievances = {row["text"] for row in requests if _GRIEVANCE.search(row["intent"])}
+        held = self._questions[7000:] + routine_requests(said[:1200])
+        self._held_requests = [each for each in held if each.text not in grievances]
 
     def of(self, name: str) -> PolicyData:
         return self._for_answers(name) if name in ANSWER_HEADS else self._for_customers(name)
@@ -104,10 +109,12 @@ class Sources:
         train = own * _REPEATS + self._varied[name] + _as_negatives(borrowed)
         if name == COMPLAINT:
             train += [each._replace(weight=_BORROWED) for each in self._complaints]
+            # Without many more plain requests, it takes a curt one for a complaint.
+            train += _as_negatives(self._questions[:7000:2] + self._last_requests)
         else:
             # Some real complaints tell of hardship, so only those whose words look least like it are used.
             train += _as_negatives(_hardest(own, self._complaints, len(self._complaints), 0)[150:])
-        return PolicyData(train, self._questions[7000:] + self._held_requests)
+        return PolicyData(train, self._held_requests)
 
     @cached_property
     def _posts(self) -> list[Example]:
