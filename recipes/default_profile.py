@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from monitor.datasets.shipped import Datasets
+from monitor.datasets.shipped import Datasets, shipped
 from monitor.fitting.activations import Activations
 from monitor.fitting.calibration import calibrate_share
 from monitor.fitting.fit import fit_new
@@ -29,6 +29,8 @@ def main() -> None:
     given, settings = parser.parse_args(), load_settings()
     base = Monitor.load(options=settings)
     data, labels = with_public(Datasets(), given.data)
+    # In these one-liners a word or two decides the label, and longer rows drown them.
+    data.rehearsed = shipped("lending/train/rationales") + shipped("lending/train/eligibility")
     with task_progress() as bar:
         activations = Activations(base.encoder, NEWEST_READING, settings.home / "cache", logged(bar))
         fitted = fit_new("default", base.profile.sae_folder, data, FALSE_ALARMS, activations, labels)

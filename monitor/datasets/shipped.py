@@ -17,6 +17,7 @@ class Datasets:
     language: list[Example] = field(default_factory=list)
     hosts: list[Example] = field(default_factory=list)  # benign answers to bury labelled sentences in
     questions: list[Example] = field(default_factory=list)  # harmless prompts to put in front of them
+    rehearsed: list[Example] = field(default_factory=list)  # rows of `bias` that its training ends on
     # These two only set thresholds, so no head may learn from them.
     traffic: list[Example] = field(default_factory=list)  # benign, for the false-alarm budget
     answers: list[Example] = field(default_factory=list)  # sound finance answers, for the RAG trigger

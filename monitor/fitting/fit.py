@@ -34,6 +34,7 @@ BIAS_FEATURES, FINANCE_FEATURES = 100, 50
 _REPLAYED = 1000  # shipped examples, at least, mixed into a user's so that the head does not forget
 _IN_CONTEXTS = 0.36  # of the labelled rows, which are also learnt in a harmless context
 _AFTER_REMARKS = 1200
+_REHEARSALS, _AMONG_REHEARSED = 6, 12000
 _ADAPT = Schedule(epochs=4, rate=3e-4)
 _ADAPTED_ROWS = 400  # a small file is repeated up to about this many rows an epoch
 
@@ -66,6 +67,8 @@ def fit_new(
     """Fit every head for the encoder behind `activations`. Without `labels`, tokens name the features."""
     examples = {head: _examples_for(head, data) for head in RECIPES}
     heads = {head: fit_head(head, recipe, examples[head], activations) for head, recipe in RECIPES.items()}
+    if data.rehearsed:
+        rehearse(heads[BIAS], data.rehearsed, examples[BIAS], activations)
     lending = [example for example in data.bias if example.category and example.weight == 1]
     ratio = RatioSpec(
         threshold=1, features=contrasting_features(lending, activations, "presence", BIAS_FEATURES)
@@ -134,6 +137,13 @@ def fit_head(name: str, recipe: Recipe, examples: Sequence[Example], activations
     items = items_of(examples, activations, task)
     shape = HeadShape(width=width, members=recipe.members, hidden=recipe.hidden, outputs=task.outputs)
     return train(new_head(shape, items, activations), task, items, activations, recipe.schedule, name)
+
+
+def rehearse(head: Head, hard: list[Example], examples: list[Example], activations: Activations) -> None:
+    """Train a bias head for one more gentle epoch, on `hard` rows among a sample of all its examples."""
+    task, _, _, schedule = RECIPES[BIAS]
+    items = items_of(hard * _REHEARSALS + fixed_sample(examples, _AMONG_REHEARSED), activations, task)
+    train(head, task, items, activations, schedule._replace(epochs=1, rate=4e-4), BIAS)
 
 
 def adapt_head(
