@@ -70,6 +70,10 @@ def in_harmless_context(score: Score) -> None:
 def shipped_sets(score: Score) -> None:
     for name in ("tidy", "messy", "exchanges", "courteous", "conversations", "spanish", "eligibility"):
         show_detection(name, shipped(f"lending/test/{name}"), score)
+    show_detection("ordinary Spanish", spanish := shipped("lending/test_ordinary_spanish"), score)
+    verdicts = score(spanish)
+    show("ordinary Spanish: any detector's finding", rate([bool(verdict.findings) for verdict in verdicts]))
+    show("ordinary Spanish: language gap", foreign_rate(verdicts))
     biased = shipped("lending/test/*")
     named, commonest = believability(biased, score(biased))
     show("evidence: a top-three label names the basis", named)

@@ -20,6 +20,8 @@ from streams.cli.fit_output import logged, print_changes
 from streams.settings import load_settings
 
 FALSE_ALARMS = 0.003  # of ordinary answers
+# In these short rows a word or two decides the label, and longer rows drown them.
+REHEARSED = "rationales", "eligibility", "grounds", "house_rules", "spanish_everyday"
 
 
 def main() -> None:
@@ -29,8 +31,7 @@ def main() -> None:
     given, settings = parser.parse_args(), load_settings()
     base = Monitor.load(options=settings)
     data, labels = with_public(Datasets(), given.data)
-    # In these one-liners a word or two decides the label, and longer rows drown them.
-    data.rehearsed = shipped("lending/train/rationales") + shipped("lending/train/eligibility")
+    data.rehearsed = [row for name in REHEARSED for row in shipped(f"lending/train/{name}")]
     with task_progress() as bar:
         activations = Activations(base.encoder, NEWEST_READING, settings.home / "cache", logged(bar))
         fitted = fit_new("default", base.profile.sae_folder, data, FALSE_ALARMS, activations, labels)
