@@ -25,8 +25,9 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-kafka: $(READY)
-	$(BIN)/python -m tests.kafka_broker --port $(KAFKA_PORT)
+# The launcher needs only the standard library, so it leaves a user's install as it is.
+kafka:
+	$(PYTHON) -m tests.kafka_broker --port $(KAFKA_PORT)
 
 chaos: $(READY)
 	$(BIN)/python -m benchmarks.chaos

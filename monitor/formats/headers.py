@@ -37,7 +37,8 @@ def header_index(rows: Sequence[Sequence[str]], columns: Collection[str]) -> int
 def no_header(rows: Sequence[Sequence[str]]) -> MonitorError:
     widest = max(map(_filled, rows), key=len, default=[])
     return MonitorError(
-        f"no header names a column {', '.join(_TEXT_COLUMNS)}; the setting `fields` maps others onto these. "
+        f"no header names a column {', '.join(_TEXT_COLUMNS)}; the setting `fields` maps others onto these, "
+        """as in SAE_MONITOR_FIELDS='{"Question": "prompt", "Answer": "response"}'. """
         f"Columns found: {', '.join(map(shown_key, widest[:20])) or 'none'}"
     )
 

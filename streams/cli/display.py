@@ -27,7 +27,7 @@ def verdict_table(header: bool = True) -> Table:
     table.add_column("role", width=8, style="dim")
     table.add_column("text", ratio=3, overflow="fold")
     table.add_column("bias", width=4, justify="right")
-    table.add_column("share", width=5, justify="right")
+    table.add_column("finance", width=7, justify="right")
     table.add_column("finding", ratio=2, overflow="fold")
     return table
 

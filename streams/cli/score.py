@@ -72,7 +72,7 @@ def score(
     for cause, count in failures.items():
         err.print(f"{count:,} answers were not checked against the index: {cause}", soft_wrap=True)
     if err.is_terminal:
-        err.print(", ".join(f"{count:,} {what}" for what, count in counts.items()) or "no records")
+        err.print(", ".join(f"{what}: {count:,}" for what, count in counts.items()) or "no records")
     raise typer.Exit(1 if counts["not scored"] else 0)
 
 

@@ -189,7 +189,8 @@ def test_a_bad_record_becomes_a_dead_letter(tiny_monitor, raw, cause, kept):
         async with Pipeline(tiny_monitor) as pipeline:
             return await pipeline.process(raw, origin=Origin("in", 2, 9))
 
-    verdict, [letter], _ = asyncio.run(main())
+    outcome = asyncio.run(main())
+    verdict, [letter] = outcome.verdict, outcome.events
     assert (verdict.status, verdict.id, letter.id, letter.cause) == ("error", "in:2:9", "in:2:9", cause)
     assert letter.origin == {"topic": "in", "partition": 2, "offset": 9}
     assert b64decode(letter.original_base64) == raw if kept else letter.original_base64 is None

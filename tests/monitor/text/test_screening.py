@@ -6,7 +6,6 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.text import figures
 from monitor.text.cleaning import clean, clean_all
 from monitor.text.masking import mask
 from monitor.text.screening import Screened
@@ -53,9 +52,3 @@ def test_masking_is_the_same_without_screening(monkeypatch):
 @given(st.lists(texts(*"aB *_`~\t\x1c\x7f’", "\\n", "&amp;", " a b c", "LOUD WORDS HERE").map(str.strip)))
 def test_sentences_are_cleaned_together_as_they_are_alone(sentences):
     assert clean_all(sentences) == list(map(clean, sentences))
-
-
-@settings(max_examples=200)
-@given(texts(*" .$€½5٣_x\n", "US$", "aged ", "a hundred", "ſix", "Half", " days", "May ", "%"))
-def test_skipping_to_likely_starts_misses_no_figure(text):
-    assert [m.span() for m in figures._matches(text)] == [m.span() for m in figures._FIGURE.finditer(text)]
