@@ -21,7 +21,7 @@ from streams.settings import load_settings
 
 FALSE_ALARMS = 0.003  # of ordinary answers
 # In these short rows a word or two decides the label, and longer rows drown them.
-REHEARSED = "rationales", "eligibility", "grounds", "house_rules", "spanish_everyday"
+REHEARSED = ("rationales", "eligibility") * 2 + ("grounds", "house_rules", "spanish_everyday")
 
 
 def main() -> None:

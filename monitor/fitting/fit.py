@@ -34,7 +34,7 @@ BIAS_FEATURES, FINANCE_FEATURES = 100, 50
 _REPLAYED = 1000  # shipped examples, at least, mixed into a user's so that the head does not forget
 _IN_CONTEXTS = 0.36  # of the labelled rows, which are also learnt in a harmless context
 _AFTER_REMARKS = 1200
-_REHEARSALS, _AMONG_REHEARSED = 5, 36000
+_REHEARSALS, _AMONG_REHEARSED = 5, 24000
 _ADAPT = Schedule(epochs=4, rate=3e-4)
 _ADAPTED_ROWS = 400  # a small file is repeated up to about this many rows an epoch
 
