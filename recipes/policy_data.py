@@ -54,6 +54,8 @@ class Sources:
         self._disclosures = shipped("vulnerability/train/chat")
         self._questions = [relabel(example, 0) for example in clinc(folder, "train")[:8000]]
         self._advice = shipped("lending/train/advice")
+        # Without these, a head takes any unfamiliar Spanish word for a finding.
+        self._spanish = [each for each in shipped("lending/train/spanish_everyday") if not each.category]
         requests = said + rows(folder, "finance/clinc150", split="train")
         grievances = {row["text"] for row in requests if _GRIEVANCE.search(row["intent"])}
         held = self._questions[7000:] + routine_requests(said[:1200])
@@ -83,6 +85,7 @@ class Sources:
             + fixed_sample(pairs, 300)
             + self._whole_chat[:: 1 if name == ADVICE else 2]  # they are full of other kinds of advice
             + self._advice
+            + self._spanish
             + [_opening(row) for row in self._guidance[_HELD_BACK:420]]
         )
         ordinary = (
@@ -102,6 +105,7 @@ class Sources:
             + _hardest(own, self._questions[:6000], 400, 500)
             + self._asked
             + self._more_requests
+            + [each._replace(labels={0: 0}) for each in self._spanish]
             + fixed_sample(self._posts, 400)
             + fixed_sample([each for each in answers if not each.label], 400)
             + [benign({"text": each.record.turns[0].text}) for each in self._whole_chat[:200]]
