@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise
 
 from monitor.text.quantities import MONTH, Quantity, quantities
 from monitor.text.screening import Screened
@@ -68,13 +67,12 @@ def states_a_claim(text: str) -> bool:
 
 def figures(text: str) -> Iterator[Quantity]:
     """Yield the amounts, rates, periods, dates and counts that a text states. A range gives both ends."""
-    found, joined = chain(quantities(text), [None]), False
-    for number, following in pairwise(found):
-        assert number is not None
-        if joined:
-            joined = False
-        elif following and (ends := _range(text, number, following)):
-            joined = True
+    found, following = quantities(text), None
+    while number := following or next(found, None):
+        # A caller may want only the first figure, so the next number is read early only if it can be joined.
+        following = next(found, None) if _TO.match(text, number.span[1]) else None
+        if following and (ends := _range(text, number, following)):
+            following = None
             yield from ends
         elif figure := _figure(text, number):
             yield figure
