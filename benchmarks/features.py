@@ -146,7 +146,7 @@ def commands(folder: Path) -> None:
     for name, arguments in {
         "index, the sample notes": ["index", notes],
         "retrieve": ["retrieve", "When is a Form 8-K due?"],
-        "fit, 300 rows": ["fit", labelled, "--out", folder / "profile"],
+        "fit, 200 rows": ["fit", labelled, "--out", folder / "profile"],
         "fit again, from its cache": ["fit", labelled, "--out", folder / "profile"],
     }.items():
         took = seconds(lambda a=arguments: subprocess.run([*COMMAND, *a], check=True, capture_output=True))
