@@ -76,6 +76,7 @@ if __name__ == "__main__":
     for detector in (*ANSWERS, *CUSTOMER_HEADS):
         held_out(default, detector)
     flagged(default, "finance answers", shipped("finance/test_answers", benign), ANSWERS)
+    flagged(default, "Spanish requests", shipped("requests/test_spanish"), CUSTOMER_HEADS)
     if data:
         public_sets(default, data)
     cost(default)

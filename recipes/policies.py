@@ -34,6 +34,7 @@ class BuiltIn(NamedTuple):
     categories: tuple[str, ...]
     members: int = 3
     hidden: int = 48
+    ordinary_alarms: float = ORDINARY_ALARMS
 
 
 HEADS = {
@@ -58,6 +59,7 @@ HEADS = {
         "A customer's dissatisfaction with the bank",
         "prompt",
         ("service", "charges", "account_handling", "access", "escalation"),
+        ordinary_alarms=0.005,  # the usual budget would make it miss one validation complaint in seven
     ),
     VULNERABILITY: BuiltIn(
         "A customer's hardship, bereavement, illness or being pressured",
@@ -86,7 +88,7 @@ def with_policies(base: Profile, folder: Path, activations: Activations) -> Prof
         look_alikes = calibration.about_one_turn([example for example in validation if not example.label])
         spec.threshold = max(
             calibration.threshold_on(alone, name, look_alikes, LOOK_ALIKE_ALARMS, activations),
-            calibration.threshold_on(alone, name, data.ordinary, ORDINARY_ALARMS, activations),
+            calibration.threshold_on(alone, name, data.ordinary, built_in.ordinary_alarms, activations),
         )
         spec.quality = calibration.measured_quality(alone, name, activations)
         if built_in.role == "response" and _meets_target(spec.quality):

@@ -59,7 +59,10 @@ class Sources:
         requests = said + rows(folder, "finance/clinc150", split="train")
         grievances = {row["text"] for row in requests if _GRIEVANCE.search(row["intent"])}
         held = self._questions[7000:] + routine_requests(said[:1200])
-        self._held_requests = [each for each in held if each.text not in grievances]
+        # The public requests are all in English, and a head must be as quiet on Spanish ones.
+        spanish = shipped("requests/spanish")
+        self._spanish_requests = [each for number, each in enumerate(spanish) if number % 5]
+        self._held_requests = [each for each in held if each.text not in grievances] + spanish[::5]
 
     def of(self, name: str) -> PolicyData:
         return self._for_answers(name) if name in ANSWER_HEADS else self._for_customers(name)
@@ -105,6 +108,7 @@ class Sources:
             + _hardest(own, self._questions[:6000], 400, 500)
             + self._asked
             + self._more_requests
+            + self._spanish_requests
             + [each._replace(labels={0: 0}) for each in self._spanish]
             + fixed_sample(self._posts, 400)
             + fixed_sample([each for each in answers if not each.label], 400)
